@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+
+#include "core/plan.h"
+
+namespace mpgcn {
+
+enum class Precision { kFp32, kBf16, kFp16 };
+
+Precision parse_precision(const std::string& name);
+
+struct Batch {
+  size_t clips;
+  const float* poses;    // [clips, frames, people, joints, channels]
+  const float* objects;  // [clips, frames, objects, channels]
+  float* logits;         // [clips, classes]
+  float* features;       // [clips, feature_frames, graphs * nodes, feature_width], or null
+};
+
+// Runs a plan on arrays in host memory. Several threads may call one engine at once.
+class Engine {
+ public:
+  explicit Engine(const NetworkShape& shape) : shape(shape) {}
+  virtual ~Engine() = default;
+
+  // Throws rather than take or return a value that is not finite.
+  void run(const Batch& batch) const;
+
+  // What does the work, such as the instruction set.
+  virtual std::string describe() const = 0;
+
+  // Clips `first` to `first + count` of a batch.
+  Batch slice(const Batch& batch, size_t first, size_t count) const;
+
+  const NetworkShape shape;
+
+ private:
+  virtual void compute(const Batch& batch) const = 0;
+};
+
+}  // namespace mpgcn

@@ -1,0 +1,26 @@
+"""Group activity recognition from skeletons and the ball."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mpgcn_fast.errors import MpgcnError
+
+if TYPE_CHECKING:
+    from mpgcn_fast.data.clip import Clip
+    from mpgcn_fast.runtime.recognizer import Prediction, Recognizer
+
+__version__ = "0.1.0"
+__all__ = ["Clip", "MpgcnError", "Prediction", "Recognizer"]
+
+# Imported on first use, so that `mpgcn --help` does not wait for NumPy.
+_HOMES = {
+    "Clip": "data.clip",
+    "Prediction": "runtime.recognizer",
+    "Recognizer": "runtime.recognizer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

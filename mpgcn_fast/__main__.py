@@ -1,0 +1,3 @@
+from mpgcn_fast.cli import main
+
+raise SystemExit(main())

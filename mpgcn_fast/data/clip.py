@@ -1,0 +1,118 @@
+"""A clip of poses and objects, and the checks that it passes before any model sees it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mpgcn_fast.errors import MpgcnError, require_range
+from mpgcn_fast.skeleton import Layout, canonical_name
+
+Floats = NDArray[np.float32]
+
+MAX_COORDINATE = 1e7  # far past any frame, and its square is still safe in fp32
+MAX_CLIP_FRAMES = 1_000_000
+MAX_CLIP_PEOPLE = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Raw coordinates. A missing person, joint or object is all zeros."""
+
+    poses: Floats  # [frames, people, joints, channels]
+    objects: Floats | None = None  # [frames, objects, channels]
+    frame_size: tuple[int, int] | None = None  # width, height
+    fps: float | None = None
+    skeleton: str | None = None  # if given, a model of another skeleton refuses the clip
+
+
+def as_floats(name: str, values: ArrayLike) -> Floats:
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise MpgcnError(f"{name} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "fiu":
+        raise MpgcnError(f"{name} must be an array of real numbers, got {array.dtype}")
+    with np.errstate(over="ignore"):  # what overflows is refused as infinite
+        return np.asarray(array, dtype=np.float32, order="C")
+
+
+def require_shapes(
+    layout: Layout, poses: Any, objects: Any, leading: dict[str, int | None]
+) -> None:
+    """Check arrays or tensors. `leading` names the axes up to the people; None is any size."""
+    joints, count = len(layout.skeleton.joints), len(layout.objects)
+    _require_shape(
+        "poses", poses.shape, leading | {"joints": joints, "channels": layout.channels}, layout
+    )
+    if objects is None:
+        if count:
+            raise MpgcnError(f"objects are missing for {layout}; pass zeros where one is not seen")
+        return
+    shared = dict(zip(list(leading)[:-1], poses.shape, strict=False))
+    _require_shape(
+        "objects", objects.shape, shared | {"objects": count, "channels": layout.channels}, layout
+    )
+
+
+def _require_shape(name: str, shape: Any, axes: dict[str, int | None], layout: Layout) -> None:
+    if len(shape) != len(axes) or any(
+        size is not None and size != got for size, got in zip(axes.values(), shape, strict=True)
+    ):
+        wanted = ", ".join(
+            axis if size is None else f"{size} {axis}" for axis, size in axes.items()
+        )
+        raise MpgcnError(f"{name} must have shape [{wanted}] for {layout}, got {list(shape)}")
+
+
+def require_finite(name: str, values: Floats) -> None:
+    if values.size and not (values.min() >= -MAX_COORDINATE and values.max() <= MAX_COORDINATE):
+        place = np.argwhere(~(np.abs(values) <= MAX_COORDINATE))[0].tolist()
+        raise MpgcnError(
+            f"{name}{place} is {values[tuple(place)]}; coordinates must be finite and within "
+            f"±{MAX_COORDINATE:,.0f}, with 0 for a missing point"
+        )
+
+
+def checked_arrays(
+    layout: Layout, poses: ArrayLike, objects: ArrayLike | None, leading: dict[str, int | None]
+) -> tuple[Floats, Floats]:
+    """Contiguous float32 poses and objects; the objects are empty where the layout has none."""
+    poses = as_floats("poses", poses)
+    objects = None if objects is None else as_floats("objects", objects)
+    require_shapes(layout, poses, objects, leading)
+    if objects is None:
+        objects = np.zeros((*poses.shape[:-3], 0, layout.channels), np.float32)
+    require_finite("poses", poses)
+    require_finite("objects", objects)
+    return poses, objects
+
+
+def checked_clip(layout: Layout, clip: Clip) -> Clip:
+    if not isinstance(clip, Clip):
+        raise MpgcnError(f"expected a Clip, got {type(clip).__name__}; use Clip(poses, objects)")
+    name = layout.skeleton.name
+    if clip.skeleton is not None and canonical_name(clip.skeleton) != canonical_name(name):
+        raise MpgcnError(f"the clip's skeleton is {clip.skeleton}, but {name} is needed")
+    poses, objects = checked_arrays(
+        layout, clip.poses, clip.objects, {"frames": None, "people": None}
+    )
+    require_range("a clip's frames", len(poses), 1, MAX_CLIP_FRAMES)
+    require_range("a clip's people", poses.shape[1], 0, MAX_CLIP_PEOPLE)
+    if clip.frame_size is not None:
+        if np.shape(clip.frame_size) != (2,):
+            raise MpgcnError(f"frame_size must be (width, height), got {clip.frame_size}")
+        for side in clip.frame_size:
+            require_range("a frame's width and height", side, 1, 100_000)
+    if clip.fps is not None:
+        require_range("fps", clip.fps, 0.001, 100_000)
+    return Clip(poses, objects, clip.frame_size, clip.fps, name)
+
+
+def visible(points: Floats, axes: int) -> NDArray[np.bool_]:
+    """Which points are present: those whose position is not all zeros."""
+    seen = points[..., 0] != 0
+    for axis in range(1, axes):  # several times faster than any() over so short an axis
+        seen |= points[..., axis] != 0
+    return seen

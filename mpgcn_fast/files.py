@@ -1,0 +1,32 @@
+"""Writing files so that a failure leaves the old content, or nothing."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mpgcn_fast.errors import MpgcnError
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """Yield a path at which to make a file or folder; it becomes `target` only on success."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staging = Path(tempfile.mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
+    draft = staging / target.name
+    try:
+        yield draft
+        for file in draft.iterdir() if draft.is_dir() else [draft]:
+            with file.open("rb") as written:
+                os.fsync(written.fileno())
+        draft.replace(target)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def require_vacant(target: Path, fix: str = "remove it or choose another name") -> None:
+    """Refuse to write over anything but an empty folder."""
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise MpgcnError(f"{target} already exists; {fix}")

@@ -1,0 +1,17 @@
+"""MP-GCN as torch modules. Activations are channels last: [batch, frames, nodes, channels]."""
+
+from mpgcn_fast.nn.attention import PersonAttention
+from mpgcn_fast.nn.graph_conv import PanoramicGraphConv
+from mpgcn_fast.nn.mpgcn import MPGCN, Block
+from mpgcn_fast.nn.storage import load, save
+from mpgcn_fast.nn.temporal import MultiScaleTemporalConv
+
+__all__ = [
+    "MPGCN",
+    "Block",
+    "MultiScaleTemporalConv",
+    "PanoramicGraphConv",
+    "PersonAttention",
+    "load",
+    "save",
+]

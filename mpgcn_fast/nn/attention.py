@@ -1,0 +1,45 @@
+"""Person attention: a gate for each frame times a gate for each group of nodes."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mpgcn_fast.nn.layers import Norm, pointwise
+
+
+class PersonAttention(nn.Module):
+    """ReLU(BN(x · frame gate · group gate) + x). `group_of` numbers each node's group from 0."""
+
+    group_of: Tensor
+    group_sizes: Tensor
+
+    def __init__(self, group_of: Sequence[int], width: int, reduction: int = 1) -> None:
+        super().__init__()
+        hidden = width // reduction
+        self.squeeze = pointwise(width, hidden)
+        self.squeeze_norm = Norm(hidden)
+        self.frame_gate = pointwise(hidden, width)
+        self.group_gate = pointwise(hidden, width)
+        self.norm = Norm(width)
+        groups = torch.tensor(group_of)
+        self.register_buffer("group_of", groups, persistent=False)
+        self.register_buffer("group_sizes", groups.bincount()[:, None], persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        exact = torch.promote_types(x.dtype, torch.float32)  # 16 bits cannot hold these sums
+        frame_gates, group_gates = self.gates(x.mean(2, dtype=exact), x.mean(1, dtype=exact))
+        gated = x * frame_gates[:, :, None] * group_gates.index_select(1, self.group_of)[:, None]
+        return F.relu(self.norm(gated) + x)
+
+    def gates(self, frame_means: Tensor, node_means: Tensor) -> tuple[Tensor, Tensor]:
+        """Gates [batch, frames, width] and [batch, groups, width]."""
+        batch, frames, width = frame_means.shape
+        sums = node_means.new_zeros(batch, len(self.group_sizes), width)
+        group_means = sums.index_add(1, self.group_of, node_means) / self.group_sizes
+        pooled = torch.cat([frame_means, group_means], dim=1).to(self.squeeze.weight.dtype)
+        hidden = F.relu(self.squeeze_norm(self.squeeze(pooled)))
+        return self.frame_gate(hidden[:, :frames]).sigmoid(), self.group_gate(
+            hidden[:, frames:]
+        ).sigmoid()

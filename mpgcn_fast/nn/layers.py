@@ -1,0 +1,23 @@
+"""Channels-last stand-ins for 1×1 convolutions and their batch norms."""
+
+from torch import Tensor, nn
+
+from mpgcn_fast.runtime.spec import NORM_EPSILON
+
+
+class Norm(nn.BatchNorm1d):
+    """Batch norm over the last axis."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, eps=NORM_EPSILON)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.reshape(-1, x.shape[-1])).view(x.shape)
+
+
+def pointwise(in_width: int, width: int, fan_out: int | None = None) -> nn.Linear:
+    """A Kaiming-normal 1×1 convolution. Give `fan_out` where it stands for others, or has taps."""
+    layer = nn.Linear(in_width, width)
+    nn.init.normal_(layer.weight, std=(2 / (fan_out or width)) ** 0.5)
+    nn.init.zeros_(layer.bias)
+    return layer

@@ -1,0 +1,37 @@
+"""Between torch modules and model files."""
+
+from pathlib import Path
+
+import torch
+
+from mpgcn_fast.errors import concerning
+from mpgcn_fast.nn.mpgcn import MPGCN
+from mpgcn_fast.runtime.model_file import StoredModel, read_model, write_model
+
+
+def load(path: str | Path) -> MPGCN:
+    """The model in a file, on the CPU and in evaluation mode."""
+    stored = read_model(path)
+    with concerning(path):
+        return from_stored(stored)
+
+
+def save(model: MPGCN, path: str | Path) -> None:
+    write_model(path, to_stored(model))
+
+
+def from_stored(stored: StoredModel) -> MPGCN:
+    model = MPGCN(stored.spec)
+    wanted = model.state_dict()
+    for name, tensor in wanted.items():
+        stored.weight(name, *tensor.shape)
+    model.load_state_dict({name: torch.from_numpy(stored.weights[name]) for name in wanted})
+    return model.eval()
+
+
+def to_stored(model: MPGCN) -> StoredModel:
+    weights = {
+        name: (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy().copy()
+        for name, tensor in model.state_dict().items()
+    }
+    return StoredModel(model.spec, weights)

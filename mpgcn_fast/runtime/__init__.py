@@ -1,0 +1,1 @@
+"""Model files, plans and the Recognizer. Nothing here imports torch."""

@@ -1,0 +1,94 @@
+"""Writes the plan that every engine runs. csrc/core/plan.cpp reads it, in the same order."""
+
+import json
+from dataclasses import asdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mpgcn_fast.data.clip import Floats
+from mpgcn_fast.runtime.folding import FoldedBlock, Folder, fold_block
+from mpgcn_fast.runtime.model_file import StoredModel
+from mpgcn_fast.runtime.spec import STREAMS, BlockShape
+
+MAGIC = b"MPGCNPLN"
+FORMAT_VERSION = 1
+STREAM_HALF = 4  # each half of an input stream is padded to this many channels
+
+
+class Probe(NamedTuple):
+    """One clip and its right logits, with which an engine checks itself."""
+
+    poses: Floats
+    objects: Floats
+    logits: Floats
+
+
+class _Writer(bytearray):
+    def integers(self, *values: ArrayLike) -> None:
+        for value in values:
+            self.extend(np.asarray(value, "<i4").tobytes())
+
+    def floats(self, *arrays: ArrayLike) -> None:
+        for array in arrays:
+            self.extend(np.asarray(array, "<f4").tobytes())
+
+
+def build_plan(model: StoredModel, probe: Probe | None = None) -> bytearray:
+    spec = model.spec
+    layout, network = spec.layout, spec.network
+    out = _Writer(MAGIC)
+    metadata = json.dumps(asdict(spec)).encode()
+    out.integers(FORMAT_VERSION, len(metadata))
+    out.extend(metadata + bytes(-len(metadata) % 4))
+    out.integers(
+        spec.clip.frames, spec.clip.people, len(layout.skeleton.joints), len(layout.objects)
+    )
+    out.integers(layout.channels, layout.axes, layout.centre)
+    out.integers(network.scaling == "spread", network.mask_missing, network.separate_graphs)
+    out.integers(max(spec.group_of) + 1, len(spec.classes), layout.parents, spec.group_of)
+
+    def write_blocks(prefix: str, shapes: list[BlockShape]) -> None:
+        out.integers(len(shapes))
+        for index, shape in enumerate(shapes):
+            _write_block(out, fold_block(model, f"{prefix}.{index}", shape), spec.graph.nodes)
+
+    out.integers(len(network.streams))
+    for branch, stream in enumerate(network.streams):
+        out.integers(STREAMS.index(stream))
+        out.floats(
+            *map(_pad_stream, Folder(model).norm(f"input_norms.{branch}", 2 * layout.channels))
+        )
+        write_blocks(f"branches.{branch}", spec.branch_blocks)
+    write_blocks("main", spec.main_blocks)
+    out.floats(*Folder(model).linear("classifier", network.main_widths[-1], len(spec.classes)))
+    out.integers(probe is not None)
+    out.floats(*probe or ())
+    return out
+
+
+def _write_block(out: _Writer, block: FoldedBlock, nodes: int) -> None:
+    in_width, width, stride = block.shape
+    partitions = block.partitions
+    out.integers(width, stride, len(partitions), in_width == width, len(block.squeeze.bias))
+
+    cells = np.concatenate([p.targets * len(partitions) + k for k, p in enumerate(partitions)])
+    order = np.argsort(cells, kind="stable")
+    out.integers(np.searchsorted(cells[order], np.arange(nodes * len(partitions) + 1)))
+    out.integers(np.concatenate([partition.sources for partition in partitions])[order])
+    out.floats(np.concatenate([partition.weights for partition in partitions])[order])
+    for partition in partitions:
+        out.floats(
+            _pad_stream(partition.matrix) if in_width < 2 * STREAM_HALF else partition.matrix
+        )
+    out.floats(np.zeros(width), block.node_bias)
+    for arrays in (block.project, *block.taps, block.pool, block.skip or ()):
+        out.floats(*arrays)
+    out.floats(*block.squeeze, *block.frame_gate, *block.group_gate, *block.gate)
+
+
+def _pad_stream(rows: Floats) -> Floats:
+    padded = np.zeros((2, STREAM_HALF, *rows.shape[1:]), np.float32)
+    padded[:, : len(rows) // 2] = rows.reshape(2, -1, *rows.shape[1:])
+    return padded

@@ -1,0 +1,55 @@
+"""The five configurations of the MP-GCN authors' program."""
+
+from dataclasses import replace
+
+from mpgcn_fast.data.fitting import ClipFormat
+from mpgcn_fast.data.volleyball import CLASSES as VOLLEYBALL_CLASSES
+from mpgcn_fast.errors import unknown
+from mpgcn_fast.runtime.spec import ModelSpec, Network, Origin
+from mpgcn_fast.skeleton import Layout
+
+_PAPER = Network(scaling="pixels", mask_missing=False)
+_BY_PARTS = replace(_PAPER, attention="parts", reduction=2)
+_NBA_CLASSES = tuple(
+    f"{shot}-{outcome}"
+    for shot in ("2p", "2p-layup", "3p")
+    for outcome in ("succ.", "fail.-off.", "fail.-def.")
+)
+_VOLLEYBALL = ModelSpec(
+    Layout.of("coco17", ["ball"]),
+    VOLLEYBALL_CLASSES,
+    ClipFormat(20, 12, "centre", "given", frame_height=720),
+    _BY_PARTS,
+)
+PRESETS = {
+    "nba": ModelSpec(
+        Layout.of("coco17", ["ball", "net"], "xyc"),
+        _NBA_CLASSES,
+        ClipFormat(72, 12, "exact", "given", frame_height=720),
+        _PAPER,
+    ),
+    "volleyball": _VOLLEYBALL,
+    "volleyball-weak": ModelSpec(
+        Layout.of("coco17", ["ball"], "xyc"),
+        VOLLEYBALL_CLASSES,
+        ClipFormat(41, 12, "exact", "given", frame_height=720),
+        _PAPER,
+    ),
+    "kinetics": ModelSpec(
+        Layout.of("coco17", [], "xyc"),
+        tuple(map(str, range(400))),
+        ClipFormat(300, 4, "exact", "given"),
+        replace(_PAPER, partitions="hops", links="none"),
+    ),
+    "volleyball-baseline": replace(
+        _VOLLEYBALL,
+        network=replace(_BY_PARTS, partitions="centripetal", links="none", separate_graphs=True),
+    ),
+}
+
+
+def preset(name: str) -> ModelSpec:
+    key = name.lower().replace("_", "-")
+    if key not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return replace(PRESETS[key], origin=Origin(preset=key))

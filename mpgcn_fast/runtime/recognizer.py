@@ -1,0 +1,107 @@
+"""The public way to run a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mpgcn_fast.data.clip import Clip, Floats, checked_arrays, checked_clip, visible
+from mpgcn_fast.data.fitting import fit_clip
+from mpgcn_fast.errors import MpgcnError, concerning
+from mpgcn_fast.runtime.engines import open_engine, resolve_device
+from mpgcn_fast.runtime.model_file import StoredModel, read_model
+
+# Clips in one native call. Python sees Ctrl-C only between calls.
+CHUNK_CLIPS = 64
+
+
+@dataclass(frozen=True)
+class Prediction:
+    label: str
+    scores: dict[str, float]  # each class's probability, highest first
+
+    @staticmethod
+    def from_logits(logits: Floats, classes: Sequence[str]) -> "Prediction":
+        odds = np.exp(logits.astype(np.float64) - logits.max())
+        order = np.argsort(-odds, kind="stable")
+        odds /= odds.sum()
+        return Prediction(
+            classes[order[0]], {classes[index]: float(odds[index]) for index in order}
+        )
+
+
+class Recognizer:
+    """A model on a native engine. Several threads may call one at once."""
+
+    def __init__(
+        self,
+        model: StoredModel,
+        device: str = "auto",
+        precision: str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self.spec = model.spec
+        self.device = resolve_device(device)
+        self.precision = (precision or ("fp32" if self.device == "cpu" else "fp16")).lower()
+        self._engine = open_engine(model, self.device, self.precision, threads)
+
+    @staticmethod
+    def load(
+        path: str | Path,
+        device: str = "auto",
+        precision: str | None = None,
+        threads: int | None = None,
+    ) -> "Recognizer":
+        """Open a model file or a run's folder. With no precision: fp32 on a CPU, fp16 on a GPU."""
+        device = resolve_device(device)
+        model = read_model(path)
+        with concerning(path):
+            return Recognizer(model, device, precision, threads)
+
+    def __repr__(self) -> str:
+        return f"Recognizer({self.backend})"
+
+    @property
+    def backend(self) -> str:
+        return f"{self.device}, {self.precision}, {self._engine.describe()}"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.spec.classes
+
+    def logits(self, poses: ArrayLike, objects: ArrayLike | None = None) -> Floats:
+        """Raw coordinates [B, T, M, N, C] and [B, T, n, C] to logits [B, classes]."""
+        return self._run(*checked_arrays(self.spec.layout, poses, objects, self.spec.batch_axes))
+
+    def features(self, poses: ArrayLike, objects: ArrayLike | None = None) -> Floats:
+        """The last block's output: [B, frames after striding, M × (N + n), width]."""
+        poses, objects = checked_arrays(self.spec.layout, poses, objects, self.spec.batch_axes)
+        features = np.empty((len(poses), *self.spec.feature_shape), np.float32)
+        self._run(poses, objects, features)
+        return features
+
+    def prepare(self, clips: Sequence[Clip]) -> tuple[Floats, Floats]:
+        """Fit clips of any length and head count to the model, as its training clips were."""
+        layout = self.spec.layout
+        if not len(clips):
+            raise MpgcnError("there are no clips to prepare")
+        fitted = [fit_clip(checked_clip(layout, clip), layout, self.spec.clip) for clip in clips]
+        return np.stack([poses for poses, _ in fitted]), np.stack(
+            [objects for _, objects in fitted]
+        )
+
+    def predict(self, clip: Clip) -> Prediction:
+        poses, objects = self.prepare([clip])
+        if not visible(poses, self.spec.layout.axes).any():
+            raise MpgcnError("there is nobody in this clip: every joint is zero")
+        return Prediction.from_logits(self._run(poses, objects)[0], self.classes)
+
+    def _run(self, poses: Floats, objects: Floats, features: Floats | None = None) -> Floats:
+        logits = np.empty((len(poses), len(self.classes)), np.float32)
+        for start in range(0, len(poses), CHUNK_CLIPS):
+            chunk = slice(start, start + CHUNK_CLIPS)
+            wanted = None if features is None else features[chunk]
+            self._engine.run(poses[chunk], objects[chunk], logits[chunk], wanted)
+        return logits
