@@ -9,6 +9,8 @@ from pathlib import Path
 
 from mpgcn_fast.errors import MpgcnError
 
+STAGING_PATTERN = ".*.partial-*"
+
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:

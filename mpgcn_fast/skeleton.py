@@ -140,11 +140,18 @@ class Layout:
 
     def __str__(self) -> str:
         objects = ", ".join(item.name for item in self.objects) or "no objects"
-        return f"{self.skeleton.name} ({len(self.skeleton.joints)} joints, {self.coordinates}; {objects})"
+        joints = len(self.skeleton.joints)
+        return f"{self.skeleton.name} ({joints} joints, {self.coordinates}; {objects})"
 
     @cached_property
     def points(self) -> tuple[str, ...]:
         return self.skeleton.joints + tuple(item.name for item in self.objects)
+
+    def require_same(self, other: "Layout", holder: str) -> None:
+        """Refuse arrays that mean something else. Only how the points are joined may differ."""
+        if (other.points, other.coordinates) != (self.points, self.coordinates):
+            detail = ", with other joints" if str(other) == str(self) else ""
+            raise MpgcnError(f"{holder} holds {other}, but the model needs {self}{detail}")
 
     def index(self, point: str) -> int:
         if point not in self.points:

@@ -1,26 +1,27 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "core/basics.h"
 
 namespace mpgcn::cpu {
 
-// Owns zeroed arrays that start on a cache line. Pages are touched only when they are used.
+// Owns zeroed arrays that start on a cache line. They are cut from huge pages where the system has
+// them, which spares the TLB and lets the prefetcher run on.
 class Storage {
  public:
   template <class T>
   T* make(size_t count) {
-    size_t room = count * sizeof(T) + kLine;
-    std::unique_ptr<void, Free> block(std::calloc(room, 1));
-    if (!block) throw std::bad_alloc();
-    void* start = block.get();
-    blocks_.push_back(std::move(block));
-    return static_cast<T*>(std::align(kLine, count * sizeof(T), start, room));
+    const size_t bytes = round_up(count * sizeof(T) + 1, kLine);
+    if (bytes > left_) map_region(bytes);
+    left_ -= bytes;
+    return reinterpret_cast<T*>(std::exchange(next_, next_ + bytes));
   }
 
   template <class T>
@@ -36,11 +37,29 @@ class Storage {
   }
 
  private:
-  static constexpr size_t kLine = 64;
-  struct Free {
-    void operator()(void* block) const { std::free(block); }
+  static constexpr size_t kLine = 64, kHugePage = 2 << 20, kLeastRegion = 32 << 20;
+
+  struct Unmap {
+    size_t bytes;
+    void operator()(void* region) const { munmap(region, bytes); }
   };
-  std::vector<std::unique_ptr<void, Free>> blocks_;
+
+  void map_region(size_t wanted) {
+    const size_t usable = std::max(wanted, kLeastRegion), bytes = usable + kHugePage;
+    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) throw std::bad_alloc();
+    std::unique_ptr<void, Unmap> region(start, Unmap{bytes});
+    regions_.push_back(std::move(region));
+#ifdef MADV_HUGEPAGE
+    madvise(start, bytes, MADV_HUGEPAGE);  // only a hint
+#endif
+    left_ = bytes;
+    next_ = static_cast<char*>(std::align(kHugePage, usable, start, left_));
+  }
+
+  std::vector<std::unique_ptr<void, Unmap>> regions_;
+  char* next_ = nullptr;
+  size_t left_ = 0;
 };
 
 }  // namespace mpgcn::cpu

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpgcn_fast.data.clip import Clip, Floats, visible
+from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError, require_range
 from mpgcn_fast.skeleton import Layout
 
 MAX_FRAMES = 2048
 MAX_PEOPLE = 64
+WHOLE_CLIP = (0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,9 @@ class ClipFormat:
 
 
 def fit_clip(
-    clip: Clip, layout: Layout, form: ClipFormat, span: tuple[float, float] = (0.0, 1.0)
+    clip: Clip, layout: Layout, form: ClipFormat, span: tuple[float, float] = WHOLE_CLIP
 ) -> tuple[Floats, Floats]:
-    """Poses [T, M, N, C] and objects [T, n, C] of a checked clip. `span` is the part to resample."""
+    """Poses [T, M, N, C] and objects [T, n, C] of a checked clip, or of a span of it."""
     assert clip.objects is not None
     frames = _chosen_frames(len(clip.poses), form, span)
     poses, objects = _fill_slots(clip.poses[frames], layout, form.people), clip.objects[frames]
@@ -43,6 +45,34 @@ def fit_clip(
         poses[..., :2] *= scale
         objects[..., :2] *= scale
     return poses, objects
+
+
+def fit_batch(
+    dataset: Dataset,
+    clips: NDArray[np.intp],
+    form: ClipFormat,
+    spans: NDArray[np.float64] | None = None,
+) -> tuple[Floats, Floats]:
+    """Some clips of a dataset, fitted and stacked. `spans` has a row (start, end) for each."""
+    fitted = []
+    for place, index in enumerate(clips):
+        span = WHOLE_CLIP if spans is None else tuple(spans[place])
+        try:
+            fitted.append(fit_clip(dataset.clip(int(index)), dataset.info.layout, form, span))
+        except MpgcnError as error:
+            raise MpgcnError(f"{dataset.path}, clip {dataset.name(int(index))}: {error}") from None
+    return stack(fitted)
+
+
+def require_fit(dataset: Dataset, clips: NDArray[np.intp], form: ClipFormat) -> None:
+    """Fail now, not in the middle of a run, if any of these clips cannot be fitted."""
+    frames, heights = dataset.rows["frames"][clips], dataset.rows["height"][clips]
+    fit_batch(dataset, clips[[frames.argmin(), frames.argmax(), heights.argmin()]], form)
+
+
+def stack(fitted: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    poses, objects = zip(*fitted, strict=True)
+    return np.array(poses), np.array(objects)  # np.stack would keep the strides of indexed arrays
 
 
 def pixel_scale(clip: Clip, form: ClipFormat) -> float:
@@ -66,7 +96,7 @@ def order_left_to_right(poses: Floats, layout: Layout) -> Floats:
 
 def take_slots(poses: Floats, order: NDArray[np.intp]) -> Floats:
     """Reorder the people of each clip by its row of `order`."""
-    return np.stack([clip[:, slots] for clip, slots in zip(poses, order, strict=True)])
+    return np.array([clip[:, slots] for clip, slots in zip(poses, order, strict=True)])
 
 
 def _chosen_frames(length: int, form: ClipFormat, span: tuple[float, float]) -> NDArray[np.intp]:
@@ -90,7 +120,7 @@ def _fill_slots(poses: Floats, layout: Layout, slots: int) -> Floats:
     if people > slots:
         seen = visible(poses, layout.axes)
         presence = (seen * poses[..., 2] if layout.coordinates == "xyc" else seen).sum(axis=(0, 2))
-        # Between equals, such as boxes, the one who looks larger is nearer and so more likely a player.
+        # Between equals, such as boxes, whoever looks larger is nearer and more likely a player.
         heights = np.ma.masked_array(poses[..., 1], ~seen).ptp(axis=2).sum(axis=0).filled(0)
         return poses[:, np.sort(np.lexsort((-heights, -presence))[:slots])]
     filled = np.zeros((len(poses), slots, *poses.shape[2:]), np.float32)

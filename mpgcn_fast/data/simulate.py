@@ -34,7 +34,7 @@ _ARMS = {  # elbows, then wrists
     "spike": [(-0.16, 0.72), (0.12, 1.00), (-0.12, 0.58), (0.20, 1.17)],
 }
 _JUMP = {"waiting": 0.0, "pass": 0.0, "set": 0.06, "spike": 0.4}
-# The ball's velocity towards the net and upwards, in body heights a clip, before and after the touch.
+# The ball's velocity to the net and upwards, in body heights a clip, before and after the touch.
 _BALL = {
     "pass": ((-2.5, -2.0), (1.0, 2.5)),
     "set": ((0.8, -2.0), (0.5, 2.5)),

@@ -46,7 +46,7 @@ def _held_out(dataset: Dataset, clips: Indices) -> Indices:
     classes = len(dataset.info.classes)
     spare = np.bincount(rows["label"], minlength=classes) // 2
     held: list[int] = []
-    # RandomState's stream is frozen, so a later NumPy cannot move a stored model's validation clips.
+    # RandomState's stream is frozen, so no later NumPy moves a stored model's validation clips.
     for group in np.random.RandomState(0).permutation(len(groups)):
         if len(held) >= VALIDATION_SHARE * len(clips):
             break

@@ -4,15 +4,23 @@ from torch import Tensor, nn
 
 from mpgcn_fast.runtime.spec import NORM_EPSILON
 
+NORM_MOMENTUM = 0.1
+
 
 class Norm(nn.BatchNorm1d):
     """Batch norm over the last axis."""
 
     def __init__(self, width: int) -> None:
-        super().__init__(width, eps=NORM_EPSILON)
+        super().__init__(width, NORM_EPSILON, NORM_MOMENTUM)
 
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x.reshape(-1, x.shape[-1])).view(x.shape)
+
+
+def set_norm_momentum(model: nn.Module, momentum: float) -> None:
+    for module in model.modules():
+        if isinstance(module, Norm):
+            module.momentum = momentum
 
 
 def pointwise(in_width: int, width: int, fan_out: int | None = None) -> nn.Linear:

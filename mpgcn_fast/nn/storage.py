@@ -4,9 +4,12 @@ from pathlib import Path
 
 import torch
 
+from mpgcn_fast.data.random_clips import random_clips
 from mpgcn_fast.errors import concerning
+from mpgcn_fast.nn.layers import set_norm_momentum
 from mpgcn_fast.nn.mpgcn import MPGCN
 from mpgcn_fast.runtime.model_file import StoredModel, read_model, write_model
+from mpgcn_fast.runtime.spec import ModelSpec
 
 
 def load(path: str | Path) -> MPGCN:
@@ -35,3 +38,14 @@ def to_stored(model: MPGCN) -> StoredModel:
         for name, tensor in model.state_dict().items()
     }
     return StoredModel(model.spec, weights)
+
+
+@torch.no_grad()
+def untrained(spec: ModelSpec) -> StoredModel:
+    """Seeded weights, with norms fitted to random clips so that activations have a usual size."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        model = MPGCN(spec)
+    set_norm_momentum(model, 1.0)
+    model(*map(torch.from_numpy, random_clips(spec.layout, spec.clip, 2)))
+    return to_stored(model)

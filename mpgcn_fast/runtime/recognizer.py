@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mpgcn_fast.data.clip import Clip, Floats, checked_arrays, checked_clip, visible
-from mpgcn_fast.data.fitting import fit_clip
+from mpgcn_fast.data.fitting import fit_clip, stack
 from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.runtime.engines import open_engine, resolve_device
 from mpgcn_fast.runtime.model_file import StoredModel, read_model
@@ -87,9 +87,8 @@ class Recognizer:
         layout = self.spec.layout
         if not len(clips):
             raise MpgcnError("there are no clips to prepare")
-        fitted = [fit_clip(checked_clip(layout, clip), layout, self.spec.clip) for clip in clips]
-        return np.stack([poses for poses, _ in fitted]), np.stack(
-            [objects for _, objects in fitted]
+        return stack(
+            [fit_clip(checked_clip(layout, clip), layout, self.spec.clip) for clip in clips]
         )
 
     def predict(self, clip: Clip) -> Prediction:

@@ -54,14 +54,12 @@ class Network:
         for width in (*self.branch_widths, *self.main_widths):
             if width % WIDTH_STEP or not 0 < width <= MAX_WIDTH:
                 raise MpgcnError(
-                    f"a width must be a multiple of {WIDTH_STEP} up to {MAX_WIDTH}, got {width}"
+                    f"widths are multiples of {WIDTH_STEP} up to {MAX_WIDTH}, got {width}"
                 )
         joined = len(self.streams) * self.branch_widths[-1]
         require_range("streams × the last branch width", joined, WIDTH_STEP, MAX_WIDTH)
         if len(self.main_strides) != len(self.main_widths) or not set(self.main_strides) <= {1, 2}:
-            raise MpgcnError(
-                f"main_strides must have a 1 or 2 for each of {len(self.main_widths)} main_widths"
-            )
+            raise MpgcnError("main_strides must have a 1 or 2 for each main width")
         if self.reduction not in (1, 2, 4):
             raise MpgcnError(f"reduction must be 1, 2 or 4, got {self.reduction}")
 

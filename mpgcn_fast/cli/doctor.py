@@ -1,0 +1,90 @@
+import platform
+from argparse import Namespace
+from collections.abc import Callable
+from importlib import import_module
+
+from mpgcn_fast import __version__
+from mpgcn_fast.cli.tables import table
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.runtime import plan
+from mpgcn_fast.runtime.native import native
+
+_LIBRARIES = ("numpy", "safetensors", "yaml", "tqdm", "torch", "matplotlib", "tensorboard")
+
+
+def run(_: Namespace) -> int:
+    checks: dict[str, Callable[[], str]] = {
+        "mpgcn-fast": lambda: (
+            f"{__version__}, Python {platform.python_version()}, {platform.machine()}"
+        ),
+        "libraries": _libraries,
+        "native core": _core,
+        "CPU kernels": _cpu_kernels,
+        "inference": _inference,
+        "training": _training,
+    }
+    rows = []
+    for name, check in checks.items():
+        try:
+            rows.append(("ok", name, check()))
+        except (MpgcnError, ImportError, OSError) as error:
+            rows.append(("FAILED", name, str(error)))
+    print(table(rows, text_columns=3))
+    return int(any(status != "ok" for status, *_ in rows))
+
+
+def _libraries() -> str:
+    try:
+        return ", ".join(f"{name} {import_module(name).__version__}" for name in _LIBRARIES)
+    except ImportError as error:
+        raise MpgcnError(f"{error}; run `pip install .` in the checkout again") from None
+
+
+def _core() -> str:
+    core = native()
+    if core.PLAN_VERSION != plan.FORMAT_VERSION:
+        raise MpgcnError(f"{core.__file__} is from another release; run `pip install .` again")
+    return f"{core.__file__}, built by {core.COMPILER}"
+
+
+def _cpu_kernels() -> str:
+    return ", ".join(
+        f"{name} {precision}{'' if usable else ' (not on this processor)'}"
+        for name, precision, usable in native().instruction_sets()
+    )
+
+
+def _inference() -> str:
+    """Runs a small model on the default engine, and compares it with the torch modules."""
+    import numpy as np
+    import torch
+
+    from mpgcn_fast.data.fitting import ClipFormat
+    from mpgcn_fast.data.random_clips import random_clips
+    from mpgcn_fast.nn.storage import from_stored, untrained
+    from mpgcn_fast.runtime.recognizer import Recognizer
+    from mpgcn_fast.runtime.spec import ModelSpec
+    from mpgcn_fast.skeleton import Layout
+    from mpgcn_fast.train.defaults import SMALL_NETWORK
+
+    spec = ModelSpec(
+        Layout.of("coco17", ["ball"]), tuple("abcdefgh"), ClipFormat(8, 2), SMALL_NETWORK
+    )
+    model, clips = untrained(spec), random_clips(spec.layout, spec.clip, 2)
+    recognizer = Recognizer(model)
+    with torch.no_grad():
+        wanted = from_stored(model)(*map(torch.from_numpy, clips)).numpy()
+    error = np.linalg.norm(recognizer.logits(*clips) - wanted) / np.linalg.norm(wanted)
+    if not error < 0.02:
+        raise MpgcnError(
+            f"{recognizer.backend} is {error:.0%} off the torch model; rebuild and report it"
+        )
+    return f"{recognizer.backend}; agrees with the torch model to {error:.0e}"
+
+
+def _training() -> str:
+    from mpgcn_fast.train.cluster import choose_device
+    from mpgcn_fast.train.step import resolve_precision
+
+    device = choose_device("auto")
+    return f"{device}, {resolve_precision('auto', device)}"

@@ -1,0 +1,1 @@
+"""Training. `mpgcn_fast.train.trainer.train` is the entry point."""

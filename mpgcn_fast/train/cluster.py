@@ -1,0 +1,72 @@
+"""This process's device, and its place among the others that torchrun started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from mpgcn_fast.errors import MpgcnError, unknown
+
+
+@dataclass(frozen=True)
+class Cluster:
+    device: torch.device
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes and prints."""
+        return self.rank == 0
+
+    def total(self, values: Tensor) -> Tensor:
+        values = values.to(self.device, copy=True)
+        if self.processes > 1:
+            dist.all_reduce(values)
+        return values.cpu()
+
+    def adopt_leaders_statistics(self, model: nn.Module) -> None:
+        """Each process's norms see other clips; the leader's are the ones that are kept."""
+        if self.processes > 1:
+            for name, tensor in model.state_dict().items():
+                if ".running_" in name:
+                    dist.broadcast(tensor, 0)
+
+    def barrier(self) -> None:
+        self.total(torch.zeros(1))
+
+
+@contextmanager
+def join_cluster(device_name: str) -> Iterator[Cluster]:
+    processes = int(os.environ.get("WORLD_SIZE", "1"))
+    device = choose_device(device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    if processes == 1:
+        yield Cluster(device)
+        return
+    os.environ.setdefault("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0")  # or no step can be captured
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Cluster(device, dist.get_rank(), processes)
+    finally:
+        dist.destroy_process_group()
+
+
+def choose_device(name: str) -> torch.device:
+    kind, colon, number = name.lower().partition(":")
+    if kind not in ("auto", "cpu", "cuda") or (colon and not number.isdecimal()):
+        raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:1"))
+    found = 0 if kind == "cpu" else torch.cuda.device_count()
+    if kind != "cuda" and not found:
+        return torch.device("cpu")
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
+    if index >= found:
+        raise MpgcnError(
+            f"the device cuda:{index} is not there: torch sees {found} GPUs; use --device cpu"
+        )
+    return torch.device("cuda", index)

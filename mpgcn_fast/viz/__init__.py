@@ -1,0 +1,1 @@
+"""Pictures. They use no pyplot state and need no screen."""

@@ -1,0 +1,28 @@
+"""Learning curves."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from mpgcn_fast.files import staged
+
+
+def draw_curves(history: Sequence[Mapping[str, float | None]], path: Path) -> None:
+    """`history` has the columns of metrics.csv for each epoch."""
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    loss, accuracy = figure.subplots(1, 2)
+    epochs = [row["epoch"] for row in history]
+    for axes, measure, title in ((loss, "loss", "Loss"), (accuracy, "mca", "Accuracy")):
+        for split, label in (("train", "training (augmented)"), ("val", "validation")):
+            values = [row[f"{split}_{measure}"] for row in history]
+            if None not in values:
+                axes.plot(epochs, values, marker=".", label=label)
+        axes.set(title=title, xlabel="epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.grid(alpha=0.3)
+    accuracy.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    accuracy.legend()
+    with staged(path) as draft:
+        figure.savefig(draft, dpi=120)
