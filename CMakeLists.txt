@@ -40,13 +40,34 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_cpu_kernels(avx512_bf16 ${avx512} -mavx512bf16)
 endif()
 
+file(GLOB MPGCN_CUDA_SOURCES CONFIGURE_DEPENDS csrc/cuda/*.cpp csrc/cuda/*/*.cu)
+include(cmake/cuda.cmake)
+if(MPGCN_HAS_CUDA)
+  # The static runtime finds the driver only when it is first used, so the module imports anywhere.
+  add_library(mpgcn_cuda STATIC ${MPGCN_CUDA_SOURCES})
+  target_link_libraries(mpgcn_cuda PUBLIC mpgcn_core CUDA::cudart_static)
+  string(REPLACE ";" " " built_for "${CMAKE_CUDA_ARCHITECTURES}")
+  target_compile_definitions(mpgcn_cuda INTERFACE
+    MPGCN_CUDA_BUILD="nvcc ${CMAKE_CUDA_COMPILER_VERSION} for ${built_for}")
+endif()
+
+# `cuda` is the library with the CUDA engine, if there is one.
+function(add_python_module name cuda)
+  pybind11_add_module(${name} NO_EXTRAS ${PROJECT_SOURCE_DIR}/csrc/bindings/module.cpp)
+  target_compile_definitions(${name} PRIVATE MPGCN_MODULE=${name}
+    MPGCN_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+  target_link_libraries(${name} PRIVATE mpgcn_core)
+  if(TARGET ${cuda})
+    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/csrc/bindings/cuda.cpp)
+    target_link_libraries(${name} PRIVATE ${cuda})
+    target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)  # torch has its own runtime
+  endif()
+endfunction()
+
 if(MPGCN_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(mpgcn_native NO_EXTRAS csrc/bindings/module.cpp)
-  target_compile_definitions(mpgcn_native PRIVATE
-    MPGCN_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
-  target_link_libraries(mpgcn_native PRIVATE mpgcn_core)
+  add_python_module(mpgcn_native mpgcn_cuda)
 endif()
 
 if(MPGCN_TESTS)

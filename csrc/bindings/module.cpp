@@ -1,39 +1,20 @@
 // The Python module mpgcn_native. It checks sizes only; mpgcn_fast checks shapes, by name.
-#include <pybind11/numpy.h>
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
-#include "core/error.h"
+#include "bindings/common.h"
 #include "cpu/cpu_engine.h"
 #include "cpu/instruction_sets.h"
-
-namespace py = pybind11;
 
 namespace mpgcn {
 namespace {
 
-using Array = py::array_t<float, py::array::c_style>;
-
-Plan parse_buffer(const py::buffer_info& bytes) {
-  return parse_plan(bytes.ptr, size_t(bytes.size * bytes.itemsize));
-}
-
-void require_size(const char* name, const Array& array, size_t size) {
-  if (size_t(array.size()) != size) {
-    fail(ErrorKind::kBadInput, name, " must hold ", size, " values, got ", array.size());
-  }
-}
-
 void run(const Engine& engine, const Array& poses, const Array& objects, Array& logits,
          std::optional<Array>& features) {
-  const NetworkShape& shape = engine.shape;
-  const size_t clips = size_t(poses.shape(0));
-  require_size("poses", poses, clips * shape.clip.pose_values());
-  require_size("objects", objects, clips * shape.clip.object_values());
-  require_size("logits", logits, clips * shape.classes);
-  if (features) require_size("features", *features, clips * shape.feature_values());
-  const Batch batch{clips, poses.data(), objects.data(), logits.mutable_data(),
-                    features ? features->mutable_data() : nullptr};
+  Batch batch = host_batch(engine.shape, poses, objects);
+  require_size("logits", logits, batch.clips * engine.shape.classes);
+  batch.logits = logits.mutable_data();
+  if (features) {
+    require_size("features", *features, batch.clips * engine.shape.feature_values());
+    batch.features = features->mutable_data();
+  }
   const py::gil_scoped_release unlocked;
   engine.run(batch);
 }
@@ -68,7 +49,7 @@ void bind_cpu(py::module_& module) {
 }  // namespace
 }  // namespace mpgcn
 
-PYBIND11_MODULE(mpgcn_native, module) {
+PYBIND11_MODULE(MPGCN_MODULE, module) {
   using mpgcn::Engine;
   py::register_local_exception_translator(mpgcn::translate);
   module.attr("PLAN_VERSION") = mpgcn::kPlanVersion;
@@ -78,4 +59,7 @@ PYBIND11_MODULE(mpgcn_native, module) {
       .def("run", mpgcn::run, py::arg("poses").noconvert(), py::arg("objects").noconvert(),
            py::arg("logits").noconvert(), py::arg("features").noconvert() = py::none());
   mpgcn::bind_cpu(module);
+#ifdef MPGCN_CUDA_BUILD
+  mpgcn::bind_cuda(module);
+#endif
 }

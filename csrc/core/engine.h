@@ -33,6 +33,13 @@ class Engine {
   // Clips `first` to `first + count` of a batch.
   Batch slice(const Batch& batch, size_t first, size_t count) const;
 
+  template <class Use>
+  void for_each_chunk(const Batch& batch, size_t most_clips, const Use& use) const {
+    for (size_t first = 0; first < batch.clips; first += most_clips) {
+      use(slice(batch, first, smaller(most_clips, batch.clips - first)));
+    }
+  }
+
   const NetworkShape shape;
 
  private:

@@ -201,14 +201,12 @@ GroupMembers list_group_members(const Plan& plan) {
   return groups;
 }
 
-std::vector<int32_t> partitions_needed(const BlockPlan& block, int nodes) {
-  const int partitions = block.shape.partitions;
-  std::vector<int32_t> needed(nodes, partitions);
-  for (int node = 0; node < nodes; ++node) {
-    const int32_t* starts = &block.edges.starts[size_t(node) * partitions];
-    while (needed[node] > 1 && starts[needed[node] - 1] == starts[partitions]) --needed[node];
-  }
-  return needed;
+std::vector<int32_t> order_by_need(const std::vector<int32_t>& partitions_needed) {
+  std::vector<int32_t> order(partitions_needed.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int a, int b) { return partitions_needed[a] > partitions_needed[b]; });
+  return order;
 }
 
 }  // namespace mpgcn

@@ -100,7 +100,8 @@ struct GroupMembers {
 };
 GroupMembers list_group_members(const Plan& plan);
 
-// For each node, how many of the leading partitions hold all the edges into it.
-std::vector<int32_t> partitions_needed(const BlockPlan& block, int nodes);
+// The nodes, those that need the most partitions first. Neighbours in this order share tiles, so
+// that a sparse partition costs only its own rows.
+std::vector<int32_t> order_by_need(const std::vector<int32_t>& partitions_needed);
 
 }  // namespace mpgcn

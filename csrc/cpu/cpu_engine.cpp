@@ -143,11 +143,9 @@ class CpuEngine final : public Engine {
 
   void compute(const Batch& batch) const override {
     ProcessState& state = state_.get(threads_);
-    const size_t chunk = kChunkGraphs / shape.graphs;
     const auto run_chunks = [&](Context& context) {
-      for (size_t first = 0; first < batch.clips; first += chunk) {
-        run_chunk(slice(batch, first, std::min(chunk, batch.clips - first)), context, state.pool);
-      }
+      for_each_chunk(batch, kChunkGraphs / shape.graphs,
+                     [&](const Batch& chunk) { run_chunk(chunk, context, state.pool); });
     };
     state.contexts.with([&] { return make_context(); }, run_chunks);
   }

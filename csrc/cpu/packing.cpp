@@ -2,7 +2,6 @@
 
 #include <cstring>
 #include <limits>
-#include <numeric>
 
 namespace mpgcn::cpu {
 namespace {
@@ -59,13 +58,21 @@ int nodes_in_a_tile(const BlockShape& shape, int nodes, int threads) {
   return best;
 }
 
-// Nodes that need the same partitions share tiles, so a sparse partition costs only its own rows.
+// For each node, how many of the leading partitions hold all the edges into it.
+std::vector<int32_t> partitions_needed(const BlockPlan& block, int nodes) {
+  const int partitions = block.shape.partitions;
+  std::vector<int32_t> needed(nodes, partitions);
+  for (int node = 0; node < nodes; ++node) {
+    const int32_t* starts = &block.edges.starts[size_t(node) * partitions];
+    while (needed[node] > 1 && starts[needed[node] - 1] == starts[partitions]) --needed[node];
+  }
+  return needed;
+}
+
 void schedule(const BlockPlan& block, int nodes, int threads, Storage& storage,
               PackedBlock& packed) {
   const std::vector<int32_t> needed = partitions_needed(block, nodes);
-  std::vector<int32_t> order(nodes);
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return needed[a] > needed[b]; });
+  const std::vector<int32_t> order = order_by_need(needed);
 
   const int size = nodes_in_a_tile(block.shape, nodes, threads);
   std::vector<Tile> tiles;

@@ -7,6 +7,7 @@ from mpgcn_fast import __version__
 from mpgcn_fast.cli.tables import table
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.runtime import plan
+from mpgcn_fast.runtime.devices import cuda_obstacle, driver_gpus
 from mpgcn_fast.runtime.native import native
 
 _LIBRARIES = ("numpy", "safetensors", "yaml", "tqdm", "torch", "matplotlib", "tensorboard")
@@ -20,6 +21,7 @@ def run(_: Namespace) -> int:
         "libraries": _libraries,
         "native core": _core,
         "CPU kernels": _cpu_kernels,
+        "CUDA kernels": _cuda_kernels,
         "inference": _inference,
         "training": _training,
     }
@@ -52,6 +54,15 @@ def _cpu_kernels() -> str:
         f"{name} {precision}{'' if usable else ' (not on this processor)'}"
         for name, precision, usable in native().instruction_sets()
     )
+
+
+def _cuda_kernels() -> str:
+    built = getattr(native(), "CUDA_BUILD", "not built")
+    if (obstacle := cuda_obstacle()) is None:
+        return f"{built}; {native().describe_cuda_device(0)}"
+    if driver_gpus():
+        raise MpgcnError(obstacle)
+    return f"{built}; unused, as there is no GPU"
 
 
 def _inference() -> str:

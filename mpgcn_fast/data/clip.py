@@ -72,10 +72,10 @@ def require_finite(name: str, values: Floats) -> None:
         raise MpgcnError(
             f"{name}{place} is {values[tuple(place)]}; coordinates must be finite and within "
             f"±{MAX_COORDINATE:,.0f}, with 0 for a missing point"
-        )
+        ) from None
 
 
-def checked_arrays(
+def shaped_arrays(
     layout: Layout, poses: ArrayLike, objects: ArrayLike | None, leading: dict[str, int | None]
 ) -> tuple[Floats, Floats]:
     """Contiguous float32 poses and objects; the objects are empty where the layout has none."""
@@ -84,8 +84,6 @@ def checked_arrays(
     require_shapes(layout, poses, objects, leading)
     if objects is None:
         objects = np.zeros((*poses.shape[:-3], 0, layout.channels), np.float32)
-    require_finite("poses", poses)
-    require_finite("objects", objects)
     return poses, objects
 
 
@@ -95,9 +93,11 @@ def checked_clip(layout: Layout, clip: Clip) -> Clip:
     name = layout.skeleton.name
     if clip.skeleton is not None and canonical_name(clip.skeleton) != canonical_name(name):
         raise MpgcnError(f"the clip's skeleton is {clip.skeleton}, but {name} is needed")
-    poses, objects = checked_arrays(
+    poses, objects = shaped_arrays(
         layout, clip.poses, clip.objects, {"frames": None, "people": None}
     )
+    require_finite("poses", poses)
+    require_finite("objects", objects)
     require_range("a clip's frames", len(poses), 1, MAX_CLIP_FRAMES)
     require_range("a clip's people", poses.shape[1], 0, MAX_CLIP_PEOPLE)
     if clip.frame_size is not None:

@@ -35,7 +35,7 @@ class _Writer(bytearray):
             self.extend(np.asarray(array, "<f4").tobytes())
 
 
-def build_plan(model: StoredModel, probe: Probe | None = None) -> bytearray:
+def build_plan(model: StoredModel) -> bytearray:
     spec = model.spec
     layout, network = spec.layout, spec.network
     out = _Writer(MAGIC)
@@ -63,8 +63,14 @@ def build_plan(model: StoredModel, probe: Probe | None = None) -> bytearray:
         write_blocks(f"branches.{branch}", spec.branch_blocks)
     write_blocks("main", spec.main_blocks)
     out.floats(*Folder(model).linear("classifier", network.main_widths[-1], len(spec.classes)))
-    out.integers(probe is not None)
-    out.floats(*probe or ())
+    out.integers(0)  # probes
+    return out
+
+
+def with_probe(plan: bytearray, probe: Probe) -> bytearray:
+    out = _Writer(memoryview(plan)[:-4])
+    out.integers(1)
+    out.floats(*probe)
     return out
 
 

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mpgcn_fast.data.clip import Clip, Floats, checked_arrays, checked_clip, visible
+from mpgcn_fast.data.clip import Clip, Floats, checked_clip, require_finite, shaped_arrays, visible
 from mpgcn_fast.data.fitting import fit_clip, stack
 from mpgcn_fast.errors import MpgcnError, concerning
-from mpgcn_fast.runtime.engines import open_engine, resolve_device
+from mpgcn_fast.runtime.devices import resolve_device
+from mpgcn_fast.runtime.engines import open_engine
 from mpgcn_fast.runtime.model_file import StoredModel, read_model
 
 # Clips in one native call. Python sees Ctrl-C only between calls.
@@ -43,7 +45,7 @@ class Recognizer:
         threads: int | None = None,
     ) -> None:
         self.spec = model.spec
-        self.device = resolve_device(device)
+        self.device = resolve_device(device, precision)
         self.precision = (precision or ("fp32" if self.device == "cpu" else "fp16")).lower()
         self._engine = open_engine(model, self.device, self.precision, threads)
 
@@ -55,7 +57,7 @@ class Recognizer:
         threads: int | None = None,
     ) -> "Recognizer":
         """Open a model file or a run's folder. With no precision: fp32 on a CPU, fp16 on a GPU."""
-        device = resolve_device(device)
+        device = resolve_device(device, precision)
         model = read_model(path)
         with concerning(path):
             return Recognizer(model, device, precision, threads)
@@ -71,13 +73,25 @@ class Recognizer:
     def classes(self) -> tuple[str, ...]:
         return self.spec.classes
 
-    def logits(self, poses: ArrayLike, objects: ArrayLike | None = None) -> Floats:
-        """Raw coordinates [B, T, M, N, C] and [B, T, n, C] to logits [B, classes]."""
-        return self._run(*checked_arrays(self.spec.layout, poses, objects, self.spec.batch_axes))
+    def logits(
+        self, poses: ArrayLike, objects: ArrayLike | None = None, *, check: bool = True
+    ) -> Any:
+        """Raw coordinates [B, T, M, N, C] and [B, T, n, C] to logits [B, classes].
+
+        Arrays give an array. CUDA tensors give a CUDA tensor, computed on the current stream. For
+        those, `check=False` returns without waiting, and the caller must test the logits for NaN.
+        """
+        if getattr(poses, "is_cuda", False):
+            from mpgcn_fast.runtime.device_tensors import device_logits
+
+            return device_logits(
+                self._engine, self.device, self.spec, cast(Any, poses), objects, check
+            )
+        return self._run(*shaped_arrays(self.spec.layout, poses, objects, self.spec.batch_axes))
 
     def features(self, poses: ArrayLike, objects: ArrayLike | None = None) -> Floats:
         """The last block's output: [B, frames after striding, M × (N + n), width]."""
-        poses, objects = checked_arrays(self.spec.layout, poses, objects, self.spec.batch_axes)
+        poses, objects = shaped_arrays(self.spec.layout, poses, objects, self.spec.batch_axes)
         features = np.empty((len(poses), *self.spec.feature_shape), np.float32)
         self._run(poses, objects, features)
         return features
@@ -102,5 +116,10 @@ class Recognizer:
         for start in range(0, len(poses), CHUNK_CLIPS):
             chunk = slice(start, start + CHUNK_CLIPS)
             wanted = None if features is None else features[chunk]
-            self._engine.run(poses[chunk], objects[chunk], logits[chunk], wanted)
+            try:
+                self._engine.run(poses[chunk], objects[chunk], logits[chunk], wanted)
+            except MpgcnError:  # the engine finds a bad coordinate, and these say where it is
+                require_finite("poses", poses)
+                require_finite("objects", objects)
+                raise
         return logits

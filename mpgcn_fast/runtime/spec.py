@@ -53,9 +53,7 @@ class Network:
             require_range("the number of blocks", len(widths), 1, MAX_BLOCKS)
         for width in (*self.branch_widths, *self.main_widths):
             if width % WIDTH_STEP or not 0 < width <= MAX_WIDTH:
-                raise MpgcnError(
-                    f"widths are multiples of {WIDTH_STEP} up to {MAX_WIDTH}, got {width}"
-                )
+                raise MpgcnError(f"a width of {width} is not one of 32, 64, 96 … {MAX_WIDTH}")
         joined = len(self.streams) * self.branch_widths[-1]
         require_range("streams × the last branch width", joined, WIDTH_STEP, MAX_WIDTH)
         if len(self.main_strides) != len(self.main_widths) or not set(self.main_strides) <= {1, 2}:
@@ -66,7 +64,7 @@ class Network:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a model came from. `eval` reads it so as never to score a model on its training clips."""
+    """Where a model came from, so that `eval` never scores it on its own training clips."""
 
     preset: str | None = None
     dataset: str | None = None  # its fingerprint

@@ -9,7 +9,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from mpgcn_fast.errors import MpgcnError, unknown
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.runtime.devices import parse_device
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,12 @@ def join_cluster(device_name: str) -> Iterator[Cluster]:
 
 
 def choose_device(name: str) -> torch.device:
-    kind, colon, number = name.lower().partition(":")
-    if kind not in ("auto", "cpu", "cuda") or (colon and not number.isdecimal()):
-        raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:1"))
+    kind, index = parse_device(name)
     found = 0 if kind == "cpu" else torch.cuda.device_count()
     if kind != "cuda" and not found:
         return torch.device("cpu")
-    index = int(number or os.environ.get("LOCAL_RANK", "0"))
+    if index is None:
+        index = int(os.environ.get("LOCAL_RANK", "0"))
     if index >= found:
         raise MpgcnError(
             f"the device cuda:{index} is not there: torch sees {found} GPUs; use --device cpu"

@@ -1,0 +1,57 @@
+// A plan's weights on one device, and the launches that run them.
+#pragma once
+
+#include "core/engine.h"
+#include "cuda/packing.h"
+
+namespace mpgcn::cuda {
+
+// What a launch leaves behind, for checking and timing kernels one at a time.
+struct Output {
+  const void* data;
+  size_t bytes;
+};
+
+class LaunchVisitor {
+ public:
+  virtual void visit(const Launch& launch, const Output& output) = 0;
+
+ protected:
+  ~LaunchVisitor() = default;
+};
+
+class Network {
+ public:
+  // Uploads to the current device.
+  explicit Network(const Plan& plan);
+
+  // The most clips that one call of `launch` takes.
+  size_t max_clips() const { return max_clips_; }
+  size_t workspace_bytes(size_t clips) const;
+
+  // Only launches: no allocation, synchronisation or tuning, so it can be captured. The batch and
+  // the workspace (aligned to 256) are in device memory. An overflow gives NaN logits.
+  void launch(const Batch& batch, void* workspace, cudaStream_t stream) const;
+
+  // The same launches, in order, handed to `visitor` and not run.
+  void for_each_launch(const Batch& batch, void* workspace, LaunchVisitor& visitor) const;
+
+  const NetworkShape shape;
+
+ private:
+  struct Workspace;
+  Workspace carve(uintptr_t base, size_t clips) const;
+  const DeviceTiling& choose_tiling(const Stage& stage, int graphs) const;
+
+  Constants constants_;
+  int multiprocessors_;
+  StreamParams streams_{};
+  std::vector<Stage> stages_;
+  size_t branch_stages_;
+  HeadParams head_{};
+  // The most that any stage needs for one graph.
+  size_t values_ = 0, gates_ = 0, node_sums_ = 0;
+  size_t max_clips_;
+};
+
+}  // namespace mpgcn::cuda

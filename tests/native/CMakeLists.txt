@@ -1,0 +1,29 @@
+# Programs for the tests. tests/builds.py configures this, once for each toolchain.
+
+add_executable(run_plan run_plan.cpp)
+target_link_libraries(run_plan PRIVATE mpgcn_core)
+
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
+# The real CUDA sources as C++. The emulator's headers come first, and so replace CUDA's.
+add_library(mpgcn_emulated_cuda STATIC ${MPGCN_CUDA_SOURCES}
+  emulator/fibers.cpp emulator/runtime.cpp emulator/warp.cpp)
+set_source_files_properties(${MPGCN_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
+target_include_directories(mpgcn_emulated_cuda BEFORE PUBLIC emulator)
+target_compile_options(mpgcn_emulated_cuda PUBLIC
+  -xc++ -fno-strict-aliasing -Wno-unknown-pragmas -Wno-psabi)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  target_compile_options(mpgcn_emulated_cuda PUBLIC -mavx2 -mfma -mf16c -fcf-protection=none)
+endif()
+target_compile_definitions(mpgcn_emulated_cuda INTERFACE MPGCN_CUDA_BUILD="the emulator")
+target_link_libraries(mpgcn_emulated_cuda PUBLIC mpgcn_core)
+target_link_libraries(run_plan PRIVATE mpgcn_emulated_cuda)
+
+add_executable(planted_faults planted_faults.cpp)
+target_link_libraries(planted_faults PRIVATE mpgcn_emulated_cuda)
+
+if(MPGCN_PYTHON)
+  add_python_module(mpgcn_emulated mpgcn_emulated_cuda)
+endif()

@@ -1,0 +1,43 @@
+// Stands in for csrc/cuda/kernels/primitives.cuh, which says what each of these does.
+#pragma once
+
+#include <cuda_fp16.h>
+
+#include "emulator.h"
+
+namespace mpgcn::cuda {
+
+template <class Params>
+const void* kernel_address(void (*kernel)(Params)) {
+  static_assert(sizeof(Params) <= 4096, "the limit on a kernel's parameters");
+  const void* address = reinterpret_cast<const void*>(kernel);
+  emulator::register_kernel(address, [kernel](const void* params) -> emulator::Body {
+    return [kernel, copy = *static_cast<const Params*>(params)] { kernel(copy); };
+  });
+  return address;
+}
+
+template <class T>
+T* shared_memory() {
+  return reinterpret_cast<T*>(emulator::shared_base);
+}
+
+using emulator::commit_copies;
+using emulator::copy_async;
+using emulator::load_matrices;
+using emulator::multiply_matrices;
+
+template <int Pending>
+void wait_for_copies(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  emulator::wait_for_copies(Pending, file, line);
+}
+
+inline uint32_t pack_halves(float low, float high) {
+  return __float2half_rn(low).x | uint32_t(__float2half_rn(high).x) << 16;
+}
+
+inline float2 unpack_halves(uint32_t bits) {
+  return {__half2float({uint16_t(bits)}), __half2float({uint16_t(bits >> 16)})};
+}
+
+}  // namespace mpgcn::cuda

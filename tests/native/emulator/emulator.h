@@ -1,0 +1,37 @@
+// The inside of the emulator. Variables in the environment steer it:
+//   MPGCN_EMULATOR_ORDER      forward (default), backward or shuffled: how blocks and threads take
+//   turns MPGCN_EMULATOR_SKIP       FILE:LINE of a barrier or wait to leave out, to plant a fault
+//   MPGCN_EMULATOR_GPU        h100 (default), orin, small or turing
+//   MPGCN_EMULATOR_FAIL_CALL  N makes the Nth runtime call fail
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <functional>
+
+namespace emulator {
+
+constexpr int kLanes = 32;
+
+using Body = std::function<void()>;
+// `bind` copies a launch's parameter into a body for its threads.
+void register_kernel(const void* address, std::function<Body(const void* params)> bind);
+void run_grid(const Body& body, dim3 grid, dim3 block, size_t shared_bytes);
+
+[[noreturn]] void fault(const char* message);
+const char* setting(const char* name, const char* otherwise);
+
+extern char* shared_base;
+void require_shared(const void* address, size_t bytes);
+
+// Waits for the whole warp, then runs `operation` once on every lane's operands.
+using WarpOperation = void (*)(void* const (&operands)[kLanes]);
+void join_warp(WarpOperation operation, void* operands);
+
+void copy_async(void* to, const void* from);
+void commit_copies();
+void wait_for_copies(int pending, const char* file, int line);
+void load_matrices(uint32_t (&out)[4], const void* row);
+void multiply_matrices(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1);
+
+}  // namespace emulator
