@@ -12,7 +12,6 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
-include_directories(csrc)
 find_package(Threads REQUIRED)
 
 add_library(mpgcn_core STATIC
@@ -22,11 +21,13 @@ add_library(mpgcn_core STATIC
   csrc/cpu/instruction_sets.cpp
   csrc/cpu/packing.cpp
   csrc/cpu/thread_pool.cpp)
+target_include_directories(mpgcn_core PUBLIC csrc)
 target_link_libraries(mpgcn_core PUBLIC Threads::Threads)
 
 # One source, compiled for each instruction set. The choice between them is made at run time.
 function(add_cpu_kernels name)
   add_library(${name}_kernels OBJECT csrc/cpu/kernels/table.cpp)
+  target_include_directories(${name}_kernels PRIVATE csrc)
   target_compile_definitions(${name}_kernels PRIVATE MPGCN_KERNEL_TABLE=${name}_kernels)
   target_compile_options(${name}_kernels PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
   target_sources(mpgcn_core PRIVATE $<TARGET_OBJECTS:${name}_kernels>)

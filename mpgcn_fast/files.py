@@ -24,6 +24,9 @@ def staged(target: Path) -> Iterator[Path]:
             with file.open("rb") as written:
                 os.fsync(written.fileno())
         draft.replace(target)
+    except OSError as error:
+        error.filename = error.filename or str(target)  # a full disk names no file
+        raise
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 

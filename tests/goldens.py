@@ -45,7 +45,7 @@ class Golden:
                 )
                 state[name] = torch.from_numpy(drawn["mean"] + drawn["std"] * noise).float()
             else:
-                state[name] = torch.from_numpy(self[f"buffer/{name}"])
+                state[name] = torch.tensor(self[f"buffer/{name}"])
         return state
 
     def module(self):

@@ -49,14 +49,12 @@ Network::Network(const Plan& plan)
   }
 
   const GroupMembers groups = list_group_members(plan);
-  const int32_t* const group_of = constants_.upload(plan.group_of);
   const int32_t* const group_starts = constants_.upload(groups.starts);
   const int32_t* const group_members = constants_.upload(groups.members);
   const float* shifts = nullptr;  // the previous stage's, its branches side by side
   for (const std::vector<const BlockPlan*>& blocks : blocks_by_stage(plan)) {
     Stage& stage = stages_.emplace_back(pack_stage(plan, blocks, shared_bytes, constants_));
     const BlockShape& block = stage.block.layout.shape;
-    stage.block.group_of = group_of;
     stage.gate.group_starts = group_starts;
     stage.gate.group_members = group_members;
     std::vector<float> own_shifts;
@@ -79,7 +77,7 @@ Network::Network(const Plan& plan)
                 &weight[row * columns]);
   }
   head_.shape = shape;
-  head_.group_of = group_of;
+  head_.group_of = constants_.upload(plan.group_of);
   head_.in_shift = shifts;
   head_.weight = constants_.upload(weight);
   head_.bias = constants_.upload(plan.classifier.bias);

@@ -116,6 +116,8 @@ PackedEdges pack_edges(const Plan& plan, const BlockPlan& block, const Roles& ro
     const int32_t* starts = &edges.starts[size_t(node) * block.shape.partitions];
     packed.own_scale.push_back(roles.own.empty() ? 1.f : edges.weights[starts[roles.own[0]]]);
     packed.needed.push_back(0);
+    packed.edges.push_back({node, plan.group_of[node], 1.f});
+    packed.starts.push_back(int(packed.edges.size()));
     for (size_t place = 0; place < roles.gathered.size(); ++place) {
       const int partition = roles.gathered[place];
       for (int edge = starts[partition]; edge < starts[partition + 1]; ++edge) {

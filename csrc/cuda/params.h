@@ -63,6 +63,13 @@ struct alignas(16) Tile {
   int gathered;             // partitions that have edges into these nodes
 };
 
+// Worked out once for each row of a tile, to keep divisions out of the epilogues.
+struct alignas(8) RowInfo {
+  uint16_t node;  // of this input row
+  // For the output row of this number: the input row at its centre, and its frame in and out.
+  uint16_t centre, frame, out_frame;
+};
+
 // A block's graph convolution is `own_products` products with each node's own features, the first
 // scaled by the node's self-loop, and then one for each of `gathered` partitions.
 struct BlockLayout {
@@ -74,9 +81,13 @@ struct BlockLayout {
 
   MPGCN_INLINE int slices() const { return shape.width / kSliceColumns; }
   MPGCN_INLINE int warps() const { return slices() * row_warps; }
-  // In shared memory, in halves: each warp's weights, a row of zeros, then the tile's rows.
+  MPGCN_INLINE int most_rows() const { return row_warps * kWarpMatrices * kMatrixRows; }
+  // In shared memory, in halves: each warp's weights, a row of zeros, RowInfos, the tile's rows.
   MPGCN_INLINE int zeros_at() const { return warps() * kWeightStages * kStepValues; }
-  MPGCN_INLINE int rows_at() const { return zeros_at() + larger(shape.in_width, shape.width); }
+  MPGCN_INLINE int table_at() const { return zeros_at() + larger(shape.in_width, shape.width); }
+  MPGCN_INLINE int rows_at() const {
+    return table_at() + most_rows() * int(sizeof(RowInfo) / sizeof(Half));
+  }
   // An odd number of octets, so that eight rows fall in eight different banks.
   MPGCN_INLINE int pitch(int partitions) const {
     return larger((1 + partitions) * shape.in_width, 2 * shape.width) + kOctet;
@@ -97,7 +108,7 @@ struct BlockLayout {
 
 struct BlockWeights {
   const Half* steps;           // each slice's products in the order of use, as B fragments
-  const Edge* edges;           // by node, then gathered partition
+  const Edge* edges;           // for each node: a unit self-loop, then the gathered partitions'
   const float* own_scale;      // [nodes]
   const float* node_bias;      // [nodes, width]
   const float* project_bias;   // [width]
@@ -110,8 +121,7 @@ struct BlockParams {
   BlockLayout layout;
   const Tile* tiles;
   const int32_t* node_order;   // [nodes]
-  const int32_t* group_of;     // [nodes]
-  const int32_t* edge_starts;  // [nodes * gathered + 1]
+  const int32_t* edge_starts;  // [nodes * (1 + gathered) + 1]
   BlockWeights weights[kStreamKinds];
   Activation in, out;
   float* node_sums;  // [branches, graphs, nodes, chunks, width]

@@ -10,7 +10,7 @@ constexpr int kWorthwhileRows = 2 * kMatrixRows;
 
 int rows_that_fit(const BlockLayout& layout, int gathered, int shared_bytes) {
   const int room = (shared_bytes / int(sizeof(Half)) - layout.rows_at()) / layout.pitch(gathered);
-  return std::min(room, layout.row_warps * kWarpMatrices * kMatrixRows);
+  return std::min(room, layout.most_rows());
 }
 
 // Evenly sized chunks of the output frames, each of which reads at most `rows` frames.
@@ -42,8 +42,7 @@ Tilings plan_tiles(BlockLayout& layout, const std::vector<int32_t>& gathered,
   layout.chunks = int(chunks.size());
 
   Tilings result{order_by_need(gathered), {}};
-  for (int most_rows = layout.row_warps * kWarpMatrices * kMatrixRows; most_rows >= kMatrixRows;
-       most_rows /= 2) {
+  for (int most_rows = layout.most_rows(); most_rows >= kMatrixRows; most_rows /= 2) {
     Tiling tiling;
     for (Tile tile : chunks) {
       for (tile.first = 0; tile.first < layout.nodes; tile.first += tile.count) {

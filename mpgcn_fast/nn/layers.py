@@ -1,5 +1,6 @@
 """Channels-last stand-ins for 1×1 convolutions and their batch norms."""
 
+import torch
 from torch import Tensor, nn
 
 from mpgcn_fast.runtime.spec import NORM_EPSILON
@@ -14,7 +15,11 @@ class Norm(nn.BatchNorm1d):
         super().__init__(width, NORM_EPSILON, NORM_MOMENTUM)
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x.reshape(-1, x.shape[-1])).view(x.shape)
+        rows = x.reshape(-1, x.shape[-1])
+        if self.training and x.is_cpu and x.dtype == torch.float32:
+            # Channels last, torch's CPU kernel adds up so coarsely that gradients are 0.4% off.
+            return super().forward(rows.T[None].contiguous())[0].T.contiguous().view(x.shape)
+        return super().forward(rows).view(x.shape)
 
 
 def set_norm_momentum(model: nn.Module, momentum: float) -> None:

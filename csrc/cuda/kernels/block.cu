@@ -42,15 +42,23 @@ struct TileWork {
 
   MPGCN_DEVICE int offset_of(int row) const { return layout.rows_at() + row * pitch; }
   MPGCN_DEVICE Half* row_at(int row) const { return shared_memory<Half>() + offset_of(row); }
-  MPGCN_DEVICE int node_at(int place) const { return p.node_order[tile.first + place]; }
+  MPGCN_DEVICE RowInfo& info(int row) const {
+    return reinterpret_cast<RowInfo*>(shared_memory<Half>() + layout.table_at())[row];
+  }
 
-  // An output row's own frame, and the row that holds that frame.
-  struct Centre {
-    int frame, row;
-  };
-  MPGCN_DEVICE Centre centre_of(int out_row) const {
-    const int frame = (tile.first_out + out_row % tile.out_frames) * shape.stride;
-    return {frame, out_row / tile.out_frames * tile.in_frames + frame - tile.first_in};
+  MPGCN_DEVICE void fill_zeros_and_table() const {
+    const int thread = threadIdx.x;
+    for (int c = layout.zeros_at() + thread * kOctet; c < layout.table_at();
+         c += blockDim.x * kOctet) {
+      store(shared_memory<Half>() + c, Octet{});
+    }
+    for (int row = thread; row < tile.count * tile.in_frames; row += blockDim.x) {
+      const int out_frame = tile.first_out + row % tile.out_frames,
+                frame = out_frame * shape.stride;
+      const int centre = row / tile.out_frames * tile.in_frames + frame - tile.first_in;
+      info(row) = {uint16_t(p.node_order[tile.first + row / tile.in_frames]), uint16_t(centre),
+                   uint16_t(frame), uint16_t(out_frame)};
+    }
   }
 
   MPGCN_DEVICE WarpProduct product(int frames) const {
@@ -73,13 +81,13 @@ struct TileWork {
             [&](int row) { return offset_of(row) + channel; });
       if (term > 0 || layout.own_products == 0) continue;
       z.visit([&](int row) {
-        const float scale = weights.own_scale[node_at(row / tile.in_frames)];
+        const float scale = weights.own_scale[info(row).node];
         return [scale](int, float& low, float& high) { low *= scale, high *= scale; };
       });
     }
     __syncthreads();  // the output replaces what other warps are reading
     z.visit([&](int row) {
-      const float* const bias = weights.node_bias + node_at(row / tile.in_frames) * shape.width;
+      const float* const bias = weights.node_bias + info(row).node * shape.width;
       return
           [bias, own = row_at(row), identity = shape.identity_skip](int c, float low, float high) {
             const float2 shift = load_pair(bias + c),
@@ -112,61 +120,69 @@ struct TileWork {
       const int steps = layout.tap_steps(slice, branch);
       if (steps == 0) continue;
       x.add(stream, steps, layout.zeros_at(), [&](int row) {
-        const Centre centre = centre_of(row);
-        if (centre.frame + shift < 0 || centre.frame + shift >= shape.frames)
-          return layout.zeros_at();
-        return offset_of(centre.row + shift) + shape.width + layout.first_tap_channel(branch);
+        const RowInfo own = info(row);
+        if (own.frame + shift < 0 || own.frame + shift >= shape.frames) return layout.zeros_at();
+        return offset_of(own.centre + shift) + shape.width + layout.first_tap_channel(branch);
       });
     }
     if (shape.stride > 1) {
       x.add(stream, shape.width / kStepDepth, layout.zeros_at(),
-            [&](int row) { return offset_of(centre_of(row).row); });
+            [&](int row) { return offset_of(info(row).centre); });
       __syncthreads();  // the output replaces what other warps are reading
     }
     x.visit([&](int row) {
-      return [&, centre = centre_of(row)](int c, float low, float high) {
-        Half* const own = row_at(centre.row) + c;
-        const float2 bias = load_pair(weights.temporal_bias + c), rest = unconvolved(centre, c);
-        const float2 skip = shape.stride == 1 ? load_pair(own) : float2{0, 0};
-        store_pair(own, low + bias.x + rest.x + skip.x, high + bias.y + rest.y + skip.y);
+      return [&, own = row_at(info(row).centre)](int c, float low, float high) {
+        const float2 bias = load_pair(weights.temporal_bias + c);
+        const float2 skip = shape.stride == 1 ? load_pair(own + c) : float2{0, 0};
+        store_pair(own + c, low + bias.x + skip.x, high + bias.y + skip.y);
       };
     });
   }
 
   // The max-pool branch, and the plain one where it is not part of the skip's product.
-  MPGCN_DEVICE float2 unconvolved(const Centre& centre, int c) const {
-    const int quarter = shape.quarter();
-    if (c < 2 * quarter || (c >= 3 * quarter && shape.stride > 1)) return {0, 0};
-    const Half* const hidden = row_at(centre.row) + shape.width + c;
-    const float2 now = load_pair(hidden);
-    if (c >= 3 * quarter) return now;
-    const float2 before = load_pair(centre.frame > 0 ? hidden - pitch : hidden);
-    const float2 after = load_pair(centre.frame + 1 < shape.frames ? hidden + pitch : hidden);
-    const float2 scale = load_pair(weights.pool_scale + c - 2 * quarter);
-    return {scale.x * fmaxf(now.x, fmaxf(before.x, after.x)),
-            scale.y * fmaxf(now.y, fmaxf(before.y, after.y))};
+  MPGCN_DEVICE void add_unconvolved() const {
+    const int quarter = shape.quarter(), octets = (shape.stride == 1 ? 2 : 1) * quarter / kOctet;
+    for (int item = threadIdx.x; item < tile.count * tile.out_frames * octets; item += blockDim.x) {
+      const RowInfo row = info(item / octets);
+      const int c = item % octets * kOctet;
+      Half* const out = row_at(row.centre) + 2 * quarter + c;
+      const Half* const hidden = out + shape.width;
+      Octet branch = load(hidden), sum = load(out);
+      if (c < quarter) {
+        const Octet before = load(row.frame > 0 ? hidden - pitch : hidden);
+        const Octet after = load(row.frame + 1 < shape.frames ? hidden + pitch : hidden);
+        const Octet scale = load(weights.pool_scale + c);
+#pragma unroll
+        for (int i = 0; i < kOctet; ++i) {
+          branch.value[i] =
+              scale.value[i] * fmaxf(branch.value[i], fmaxf(before.value[i], after.value[i]));
+        }
+      }
+      add_scaled(sum, 1.f, branch);
+      store(out, sum);
+    }
   }
 
   MPGCN_DEVICE void write_out() const {
     const int octets = shape.width / kOctet, pairs = shape.width / 2;
     Half* const values = p.out.values + p.out.values_at.at(blockIdx.y, blockIdx.z);
     for (int item = threadIdx.x; item < tile.count * tile.out_frames * octets; item += blockDim.x) {
-      const int row = item / octets, c = item % octets * kOctet;
-      const int frame = tile.first_out + row % tile.out_frames;
-      const int track_row = node_at(row / tile.out_frames) * shape.out_frames() + frame;
+      const RowInfo row = info(item / octets);
+      const int c = item % octets * kOctet;
+      const int track_row = info(row.centre).node * shape.out_frames() + row.out_frame;
       *reinterpret_cast<uint4*>(values + track_row * p.out.width + c) =
-          load_bits(row_at(centre_of(row).row) + c);
+          load_bits(row_at(row.centre) + c);
     }
     const size_t graph = size_t(blockIdx.z) * gridDim.y + blockIdx.y;
     for (int item = threadIdx.x; item < tile.count * pairs; item += blockDim.x) {
-      const int place = item / pairs, c = item % pairs * 2;
-      const Half* track = row_at(centre_of(place * tile.out_frames).row) + c;
+      const int first = info(item / pairs * tile.out_frames).centre, c = item % pairs * 2;
+      const Half* track = row_at(first) + c;
       float2 sum = {0, 0};
       for (int frame = 0; frame < tile.out_frames; ++frame, track += shape.stride * pitch) {
         const float2 x = load_pair(track);
         sum.x += x.x, sum.y += x.y;
       }
-      const size_t row = (graph * layout.nodes + node_at(place)) * layout.chunks + tile.chunk;
+      const size_t row = (graph * layout.nodes + info(first).node) * layout.chunks + tile.chunk;
       *reinterpret_cast<float2*>(p.node_sums + row * shape.width + c) = sum;
     }
   }
@@ -176,11 +192,7 @@ __global__ void __launch_bounds__(kMaxSlices* kWarp)
     block_kernel(const __grid_constant__ BlockParams params) {
   const TileWork work(params);
   WeightStream stream = work.start_weights();
-  const BlockLayout& layout = params.layout;
-  for (int c = layout.zeros_at() + threadIdx.x * kOctet; c < layout.rows_at();
-       c += blockDim.x * kOctet) {
-    store(shared_memory<Half>() + c, Octet{});
-  }
+  work.fill_zeros_and_table();
   if (params.in.gates) {
     gather<true>(params, work.tile, work.row_at(0), work.pitch);
   } else {
@@ -192,6 +204,8 @@ __global__ void __launch_bounds__(kMaxSlices* kWarp)
   work.project(stream);
   __syncthreads();
   work.convolve_frames(stream);
+  __syncthreads();
+  work.add_unconvolved();
   __syncthreads();
   work.write_out();
 }

@@ -7,7 +7,7 @@
 
 namespace mpgcn::cuda {
 
-constexpr int kGatherFrames = 4;
+constexpr int kGatherFrames = 2;
 
 // Fills each row of the tile with [own features | sum of partition 0 | sum of partition 1 | …].
 template <bool Gated>
@@ -27,45 +27,36 @@ MPGCN_DEVICE void gather(const BlockParams& p, const Tile& tile, Half* rows, int
     const int start = (tile.first_in + first) * width + channel;
     Half* out = rows + (place * tile.in_frames + first) * pitch + channel;
 
-    Octet sums[kGatherFrames] = {};
-    const auto add = [&](const Edge edge) {
-      uint4 bits[kGatherFrames];
+    const int32_t* starts = p.edge_starts + node * (1 + p.layout.gathered);
+#pragma unroll 1
+    for (int list = 0; list <= tile.gathered; ++list, ++starts, out += width) {
+      Octet sums[kGatherFrames] = {};
+#pragma unroll 1
+      for (int index = starts[0]; index < starts[1]; ++index) {
+        const Edge edge = weights.edges[index];
+        const Half* const track = values + edge.source * frames * width + start;
+        uint4 bits[kGatherFrames];
 #pragma unroll
-      for (int f = 0; f < kGatherFrames; ++f) {
-        bits[f] =
-            load_bits(values + edge.source * frames * width + start + smaller(f, last) * width);
-      }
-      Octet group_gate, shift;
-      if constexpr (Gated) {
-        group_gate = load(gates + (frames + edge.source_group) * width + channel);
-        shift = load(weights.in_shift + channel);
-      }
-#pragma unroll
-      for (int f = 0; f < kGatherFrames; ++f) {
-        Octet x = unpack(bits[f]);
+        for (int f = 0; f < kGatherFrames; ++f)
+          bits[f] = load_bits(track + smaller(f, last) * width);
+        Octet group_gate, shift;
         if constexpr (Gated) {
-          x = gated(x, load(gates + start + smaller(f, last) * width), group_gate, shift);
+          group_gate = load(gates + (frames + edge.source_group) * width + channel);
+          shift = load(weights.in_shift + channel);
         }
-        add_scaled(sums[f], edge.weight, x);
+#pragma unroll
+        for (int f = 0; f < kGatherFrames; ++f) {
+          Octet x = unpack(bits[f]);
+          if constexpr (Gated) {
+            x = gated(x, load(gates + start + smaller(f, last) * width), group_gate, shift);
+          }
+          add_scaled(sums[f], edge.weight, x);
+        }
       }
-    };
-    const auto write = [&] {
 #pragma unroll
       for (int f = 0; f < kGatherFrames; ++f) {
         if (f <= last) store(out + f * pitch, sums[f]);
-        sums[f] = {};
       }
-      out += width;
-    };
-
-    add(Edge{node, p.group_of[node], 1.f});
-    write();
-    const int32_t* const starts = p.edge_starts + node * p.layout.gathered;
-    for (int partition = 0; partition < tile.gathered; ++partition) {
-      const int end = starts[partition + 1];
-#pragma unroll 1
-      for (int edge = starts[partition]; edge < end; ++edge) add(weights.edges[edge]);
-      write();
     }
   }
 }

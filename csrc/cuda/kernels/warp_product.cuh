@@ -63,10 +63,11 @@ class WarpProduct {
   template <class Locate>
   MPGCN_DEVICE void add(WeightStream& weights, int steps, int zeros, const Locate& locate) {
     const int lane = threadIdx.x % kWarp;
-    int offsets[kWarpMatrices];
+    int offsets[kWarpMatrices], matrices = 0;
 #pragma unroll
     for (int m = 0; m < kWarpMatrices; ++m) {
       const int row = first_row_ + m * row_step_ + lane % kMatrixRows;
+      matrices += first_row_ + m * row_step_ < rows_;
       offsets[m] = (row < rows_ ? locate(row) : zeros) + lane / kMatrixRows * kOctet;
     }
     const Half* left = shared_memory<Half>();
@@ -74,15 +75,16 @@ class WarpProduct {
     for (int step = 0; step < steps; ++step, left += kStepDepth) {
       uint4 right[2];
       weights.read(right);
+      uint32_t a[2][4];  // one is multiplied while the next loads
+      load_matrices(a[0], left + offsets[0]);
 #pragma unroll
       for (int m = 0; m < kWarpMatrices; ++m) {
-        if (first_row_ + m * row_step_ >= rows_) break;
-        uint32_t a[4];
-        load_matrices(a, left + offsets[m]);
-        multiply_matrices(sums_[m][0], a, right[0].x, right[0].y);
-        multiply_matrices(sums_[m][1], a, right[0].z, right[0].w);
-        multiply_matrices(sums_[m][2], a, right[1].x, right[1].y);
-        multiply_matrices(sums_[m][3], a, right[1].z, right[1].w);
+        if (m >= matrices) break;
+        if (m + 1 < kWarpMatrices) load_matrices(a[(m + 1) % 2], left + offsets[m + 1]);
+        multiply_matrices(sums_[m][0], a[m % 2], right[0].x, right[0].y);
+        multiply_matrices(sums_[m][1], a[m % 2], right[0].z, right[0].w);
+        multiply_matrices(sums_[m][2], a[m % 2], right[1].x, right[1].y);
+        multiply_matrices(sums_[m][3], a[m % 2], right[1].z, right[1].w);
       }
       weights.refill();
     }

@@ -75,6 +75,7 @@ struct Allocation {
 };
 
 std::recursive_mutex one_at_a_time;
+long calls = 0;
 thread_local int current_device = 0;
 std::map<const void*, Kernel> kernels;
 std::map<const char*, Allocation, std::greater<>> allocations;
@@ -82,7 +83,6 @@ std::set<cudaStream_t> streams;
 
 template <class Action>
 cudaError_t call(Action action) {
-  static long calls = 0;
   const std::lock_guard lock(one_at_a_time);
   if (++calls == std::atol(emulator::setting("MPGCN_EMULATOR_FAIL_CALL", "0")))
     return cudaErrorUnknown;

@@ -1,0 +1,101 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from mpgcn_fast.cli import main
+from mpgcn_fast.data import simulate, write_dataset
+from mpgcn_fast.runtime.devices import cuda_obstacle
+from tests.builds import ROOT, emulated_module
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+TINY = [
+    "--set=network.branch_widths=[32]",
+    "--set=network.main_widths=[32, 64]",
+    "--set=network.main_strides=[2, 1]",
+    "--set=clip.frames=6",
+    "--device=cpu",
+]
+
+
+def need(available, what, switch):
+    """Skips a test that cannot run here, unless the switch says that it must."""
+    if not available:
+        (pytest.fail if os.environ.get(switch) == "1" else pytest.skip)(f"needs {what}")
+
+
+def need_programs(*names):
+    need(all(map(shutil.which, names)), " and ".join(names), "MPGCN_REQUIRE_TOOLS")
+
+
+def need_gpu():
+    obstacle = cuda_obstacle()
+    need(obstacle is None, f"a GPU: {obstacle}", "MPGCN_REQUIRE_GPU")
+
+
+@pytest.fixture
+def emulator(monkeypatch):
+    """Puts the emulated build in the place of the native core."""
+    monkeypatch.setitem(sys.modules, "mpgcn_native", emulated_module())
+
+
+@pytest.fixture(params=["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+def cuda(request):
+    """Runs a test once in the emulator and once on a GPU."""
+    need_gpu() if request.param == "gpu" else request.getfixturevalue("emulator")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("MPGCN_REAL_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs sbu/ and volleyball/ in the folder that MPGCN_REAL_DATA names")
+    return folder
+
+
+class Command:
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def __call__(self, *arguments):
+        status = main(list(map(str, arguments)))
+        out, err = self.capsys.readouterr()
+        assert status == 0, err
+        return out
+
+    def fails(self, *arguments):
+        """The error, which must be one line."""
+        assert main(list(map(str, arguments))) == 1
+        (line,) = self.capsys.readouterr().err.splitlines()
+        return line
+
+
+@pytest.fixture
+def mpgcn(capsys):
+    return Command(capsys)
+
+
+@pytest.fixture(scope="session")
+def rallies(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rallies") / "dataset"
+    return write_dataset(path, simulate.INFO, simulate.simulate_rallies(150, 30))
+
+
+@pytest.fixture(scope="session")
+def trained(rallies, tmp_path_factory):
+    """The folder of a small run on the simulated rallies."""
+    run = tmp_path_factory.mktemp("trained") / "run"
+    assert main(["train", str(rallies.path), "-o", str(run), "--epochs=12", *TINY]) == 0
+    return run
