@@ -23,8 +23,7 @@ class TemporalConv(nn.Module):
         self.bn = nn.BatchNorm2d(width)
 
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.bn(self.conv(x))
-        return out
+        return self.bn(self.conv(x))
 
 
 class Spatial(nn.Module):
@@ -60,8 +59,7 @@ class Temporal(nn.Module):
         self.residual = TemporalConv(width, 1, stride) if stride > 1 else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = torch.cat([branch(x) for branch in self.branches], dim=1) + self.residual(x)
-        return out
+        return torch.cat([branch(x) for branch in self.branches], dim=1) + self.residual(x)
 
 
 class Attention(nn.Module):
@@ -99,8 +97,7 @@ class Block(nn.Module):
         self.att = Attention(spec.group_of, shape.width, spec.network.reduction)
 
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.att(self.tcn(self.scn(x)))
-        return out
+        return self.att(self.tcn(self.scn(x)))
 
 
 class Branch(nn.Module):
@@ -110,8 +107,7 @@ class Branch(nn.Module):
         self.layers = nn.Sequential(*(Block(spec, shape) for shape in spec.branch_blocks))
 
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.layers(self.bn(x))
-        return out
+        return self.layers(self.bn(x))
 
 
 class DenseModel(nn.Module):
@@ -159,13 +155,11 @@ class DenseModel(nn.Module):
 
     def features(self, streams: Tensor) -> Tensor:
         branches = [branch(streams[index]) for index, branch in enumerate(self.input_branches)]
-        out: Tensor = self.main_stream(torch.cat(branches, dim=1))
-        return out
+        return self.main_stream(torch.cat(branches, dim=1))
 
     def forward(self, streams: Tensor) -> Tensor:
         pooled = self.features(streams).mean((2, 3))
-        logits: Tensor = self.fcn(pooled.unflatten(0, (-1, self.spec.graphs)).mean(1))
-        return logits
+        return self.fcn(pooled.unflatten(0, (-1, self.spec.graphs)).mean(1))
 
 
 @torch.no_grad()

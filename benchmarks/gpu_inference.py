@@ -178,7 +178,7 @@ def main() -> None:
         print(f"\n{table(kernel_rows(work, *rates))}", flush=True)
         recognizer = Recognizer(work.stored, "cuda")
         on_device = [tensor.cuda() for tensor in work.tensors]
-        tensor_calls = {
+        tensor_calls: dict[str, Callable[[], Tensor]] = {
             "ours": partial(recognizer.logits, *on_device, check=False),
             **peer_calls(work, arguments.peers, "cuda"),
         }

@@ -27,8 +27,8 @@ class Workload:
         self.spec = spec
         self.arrays = random_clips(spec.layout, spec.clip, batch)
         self.tensors = [torch.from_numpy(array) for array in self.arrays]
-        calibration = map(torch.from_numpy, random_clips(spec.layout, spec.clip, 2, seed=1))
-        self.dense = random_dense_model(spec, *calibration)
+        poses, objects = map(torch.from_numpy, random_clips(spec.layout, spec.clip, 2, seed=1))
+        self.dense = random_dense_model(spec, poses, objects)
         self.module = from_authors_state(self.dense.state_dict(), spec)
         self.stored = to_stored(self.module)
         self.streams = self.dense.streams(*self.tensors)

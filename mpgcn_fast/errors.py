@@ -15,9 +15,10 @@ class MpgcnError(ValueError):
 @contextmanager
 def concerning(subject: object, *also: type[Exception]) -> Iterator[None]:
     """Put `subject`, usually a file, in front of our errors and of those listed in `also`."""
+    caught = (MpgcnError, *also)
     try:
         yield
-    except (MpgcnError, *also) as error:
+    except caught as error:
         raise MpgcnError(f"{subject}: {error}") from None
 
 

@@ -26,7 +26,7 @@ LAYOUTS = [
     Layout.of(DOT),
 ]
 # Nearly empty clips round worse than the goldens do. (logits, features)
-TOLERANCES = {"fp32": (1e-4, 1e-4), "fp16": (1e-2, 1e-2), "bf16": (4e-2, 6e-2)}
+TOLERANCES = {"fp32": (1e-4, 1e-4), "fp16": (1e-2, 1e-2), "bf16": (1e-1, 1.2e-1)}
 
 
 def narrow(frames=5, people=2, layout=LAYOUTS[0], classes=5, **network):

@@ -87,5 +87,4 @@ def _body(action: str, time: Array) -> Array:
         np.array(_HEAD + _SHOULDERS + _ARMS[name] + _LEGS) for name in ("waiting", action)
     )
     effort = np.exp(-((time / 0.25) ** 2))[:, None, None]
-    body: Array = rest + effort * (peak - rest + (0, _JUMP[action]))
-    return body
+    return rest + effort * (peak - rest + (0, _JUMP[action]))

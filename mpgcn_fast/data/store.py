@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -19,8 +19,8 @@ from mpgcn_fast.skeleton import Layout, Pairs, require_distinct
 
 FORMAT_VERSION = 1
 MAX_CLASSES = 10_000
-SPLITS = ("train", "val", "test")
 Split = Literal["train", "val", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
 
 # One row a clip. Each `*_at` is where the clip's items start in the file of that name.
 ROW = np.dtype(

@@ -33,8 +33,7 @@ class Block(nn.Module):
         self.attention = PersonAttention(group_of, width, reduction)
 
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.attention(self.temporal(self.spatial(x)))
-        return out
+        return self.attention(self.temporal(self.spatial(x)))
 
 
 class MPGCN(nn.Module):
@@ -73,5 +72,4 @@ class MPGCN(nn.Module):
 
     def forward(self, poses: Tensor, objects: Tensor | None = None) -> Tensor:
         pooled = self.features(poses, objects).mean((1, 2), dtype=self.classifier.weight.dtype)
-        logits: Tensor = self.classifier(pooled)
-        return logits
+        return self.classifier(pooled)

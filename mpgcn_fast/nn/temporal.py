@@ -39,8 +39,7 @@ class MultiScaleTemporalConv(nn.Module):
         )  # after a ReLU, padding with zeros is harmless
         kept = x[:, :: self.stride]
         branches += [torch.maximum(torch.maximum(before, now), after), self.plain(kept)]
-        out: Tensor = self.norm(torch.cat(branches, dim=-1)) + self.skip(kept)
-        return out
+        return self.norm(torch.cat(branches, dim=-1)) + self.skip(kept)
 
     def _windows(self, x: Tensor, dilation: int) -> list[Tensor]:
         padded = F.pad(x, (0, 0, 0, 0, dilation, dilation))

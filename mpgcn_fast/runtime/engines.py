@@ -34,13 +34,10 @@ def open_engine(model: StoredModel, device: str, precision: str, threads: int | 
     """`device` is `cpu` or `cuda:N`."""
     if threads is not None:
         require_range("threads", threads, 1, MAX_THREADS)
-    engine: Engine
     if device == "cpu":
-        engine = native().cpu_engine(build_plan(model), precision, threads or 0)
-    elif precision == "fp16":
-        engine = native().CudaEngine(proven_plan(model), int(device.removeprefix("cuda:")))
-    else:
+        return native().cpu_engine(build_plan(model), precision, threads or 0)
+    if precision != "fp16":
         raise MpgcnError(
-            f"the CUDA engine runs in fp16, not {precision}; fp32 and bf16 are for the CPU"
+            f"the CUDA engine runs in fp16, not {precision}; fp32 and bf16 need the CPU"
         )
-    return engine
+    return native().CudaEngine(proven_plan(model), int(device.removeprefix("cuda:")))

@@ -57,8 +57,7 @@ class Batches:
             yield Batch(*fit_batch(self.dataset, clips, self.config.clip), self._labels(clips))
 
     def _labels(self, clips: Indices) -> NDArray[np.int64]:
-        labels: NDArray[np.int64] = self.dataset.rows["label"][clips].astype(np.int64)
-        return labels
+        return self.dataset.rows["label"][clips].astype(np.int64)
 
     def _augmented(self, clips: Indices, random: np.random.Generator) -> Batch:
         settings, form, layout = self.config.augment, self.config.clip, self.dataset.info.layout
