@@ -20,7 +20,8 @@ add_library(mpgcn_core STATIC
   csrc/cpu/cpu_engine.cpp
   csrc/cpu/instruction_sets.cpp
   csrc/cpu/packing.cpp
-  csrc/cpu/thread_pool.cpp)
+  csrc/cpu/thread_pool.cpp
+  csrc/cpu/training.cpp)
 target_include_directories(mpgcn_core PUBLIC csrc)
 target_link_libraries(mpgcn_core PUBLIC Threads::Threads)
 
@@ -54,7 +55,8 @@ endif()
 
 # `cuda` is the library with the CUDA engine, if there is one.
 function(add_python_module name cuda)
-  pybind11_add_module(${name} NO_EXTRAS ${PROJECT_SOURCE_DIR}/csrc/bindings/module.cpp)
+  pybind11_add_module(${name} NO_EXTRAS
+    ${PROJECT_SOURCE_DIR}/csrc/bindings/module.cpp ${PROJECT_SOURCE_DIR}/csrc/bindings/training.cpp)
   target_compile_definitions(${name} PRIVATE MPGCN_MODULE=${name}
     MPGCN_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
   target_link_libraries(${name} PRIVATE mpgcn_core)

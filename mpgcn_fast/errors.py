@@ -15,7 +15,7 @@ class MpgcnError(ValueError):
 @contextmanager
 def concerning(subject: object, *also: type[Exception]) -> Iterator[None]:
     """Put `subject`, usually a file, in front of our errors and of those listed in `also`."""
-    caught = (MpgcnError, *also)
+    caught: tuple[type[Exception], ...] = (MpgcnError, *also)
     try:
         yield
     except caught as error:

@@ -38,5 +38,6 @@ T* at_address(uintptr_t address) {
 }
 
 void bind_cuda(py::module_& module);
+void bind_training(py::module_& module);
 
 }  // namespace mpgcn

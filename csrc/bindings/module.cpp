@@ -59,6 +59,7 @@ PYBIND11_MODULE(MPGCN_MODULE, module) {
       .def("run", mpgcn::run, py::arg("poses").noconvert(), py::arg("objects").noconvert(),
            py::arg("logits").noconvert(), py::arg("features").noconvert() = py::none());
   mpgcn::bind_cpu(module);
+  mpgcn::bind_training(module);
 #ifdef MPGCN_CUDA_BUILD
   mpgcn::bind_cuda(module);
 #endif

@@ -6,8 +6,12 @@
 // Always inlined, so that the linker cannot pick a copy compiled for another instruction set.
 #ifdef __CUDACC__
 #define MPGCN_INLINE __host__ __device__ __forceinline__
+#define MPGCN_PASS __device__ __forceinline__
+#define MPGCN_UNROLL _Pragma("unroll")
 #else
 #define MPGCN_INLINE inline __attribute__((always_inline))
+#define MPGCN_PASS MPGCN_INLINE
+#define MPGCN_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 namespace mpgcn {

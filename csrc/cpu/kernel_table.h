@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/plan.h"
+#include "train/pass_call.h"
 
 namespace mpgcn::cpu {
 
@@ -92,6 +93,32 @@ struct StreamCall {
   void* out;  // [nodes, frames, kStreamWidth]
 };
 
+struct PassRange {
+  int first_frame, end_frame, first_node, end_node;
+};
+
+// Row-major, with a multiple of 8 columns.
+struct Matrix {
+  float* values;
+  int rows, columns;
+  size_t stride;
+
+  MPGCN_INLINE float* row(size_t index) const { return values + index * stride; }
+};
+
+struct Product {
+  Matrix left, right, out, add;
+};
+
+constexpr int kProductRows = 96;
+
+// Each works on a range of the left side's rows, with `room` as its scratch.
+struct ProductKernels {
+  PackedLinear (*pack)(const Matrix& right, int first_row, int rows, float* room);
+  void (*rows)(const Product&, const PackedLinear& right, int first_row, int end_row, float* room);
+  void (*columns)(const Product&, int first_row, int end_row, float* room);
+};
+
 struct KernelTable {
   const char* instruction_set;
   int lanes;
@@ -105,6 +132,8 @@ struct KernelTable {
   void (*head)(const HeadCall&, int first_node, int end_node, float* sums);
   // Multiply-adds on registers alone, to measure the machine's peak. Returns how many it did.
   double (*peak)(int rounds);
+  void (*pass)(const train::PassCall&, const PassRange&);
+  ProductKernels products;
 };
 
 }  // namespace mpgcn::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <memory>
@@ -11,6 +12,14 @@
 #include "core/basics.h"
 
 namespace mpgcn::cpu {
+
+// Only a hint, for the whole pages in a range.
+inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  if (std::align(getpagesize(), 1, start, bytes))
+    madvise(start, bytes - bytes % getpagesize(), MADV_HUGEPAGE);
+#endif
+}
 
 // Owns zeroed arrays that start on a cache line. They are cut from huge pages where the system has
 // them, which spares the TLB and lets the prefetcher run on.
@@ -50,9 +59,7 @@ class Storage {
     if (start == MAP_FAILED) throw std::bad_alloc();
     std::unique_ptr<void, Unmap> region(start, Unmap{bytes});
     regions_.push_back(std::move(region));
-#ifdef MADV_HUGEPAGE
-    madvise(start, bytes, MADV_HUGEPAGE);  // only a hint
-#endif
+    prefer_huge_pages(start, bytes);
     left_ = bytes;
     next_ = static_cast<char*>(std::align(kHugePage, usable, start, left_));
   }

@@ -1,6 +1,7 @@
 """MP-GCN as torch modules. Activations are channels last: [batch, frames, nodes, channels]."""
 
 from mpgcn_fast.nn.attention import PersonAttention
+from mpgcn_fast.nn.fused.dispatch import fused_ops
 from mpgcn_fast.nn.graph_conv import PanoramicGraphConv
 from mpgcn_fast.nn.mpgcn import MPGCN, Block
 from mpgcn_fast.nn.storage import load, save
@@ -12,6 +13,7 @@ __all__ = [
     "MultiScaleTemporalConv",
     "PanoramicGraphConv",
     "PersonAttention",
+    "fused_ops",
     "load",
     "save",
 ]

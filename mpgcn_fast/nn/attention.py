@@ -6,7 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mpgcn_fast.nn.layers import Norm, pointwise
+from mpgcn_fast.nn.fused.attention import gated_norm, pool
+from mpgcn_fast.nn.fused.dispatch import fused_input
+from mpgcn_fast.nn.layers import Norm, pointwise, require_activation
 
 
 class PersonAttention(nn.Module):
@@ -28,10 +30,22 @@ class PersonAttention(nn.Module):
         self.register_buffer("group_sizes", groups.bincount()[:, None], persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
+        require_activation(x, len(self.group_of), self.norm.num_features)
+        if (fused := fused_input(self, x, self.norm)) is not None:
+            return self._fused(fused)
         exact = torch.promote_types(x.dtype, torch.float32)  # 16 bits cannot hold these sums
         frame_gates, group_gates = self.gates(x.mean(2, dtype=exact), x.mean(1, dtype=exact))
         gated = x * frame_gates[:, :, None] * group_gates.index_select(1, self.group_of)[:, None]
         return F.relu(self.norm(gated) + x)
+
+    def _fused(self, x: Tensor) -> Tensor:
+        frame_sums, node_sums = pool(x, [], [])
+        with torch.autocast(x.device.type, enabled=False):  # too small to gain from 16 bits
+            frame_gates, group_gates = self.gates(frame_sums / x.shape[2], node_sums / x.shape[1])
+        gates = [frame_gates, group_gates.index_select(1, self.group_of)]
+        out, statistics = gated_norm(x, [*gates, self.norm.weight, self.norm.bias], [])
+        self.norm.track(statistics)
+        return out
 
     def gates(self, frame_means: Tensor, node_means: Tensor) -> tuple[Tensor, Tensor]:
         """Gates [batch, frames, width] and [batch, groups, width]."""

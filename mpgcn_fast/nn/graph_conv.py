@@ -1,12 +1,18 @@
 """The spatial stage: a partitioned graph convolution on edge lists."""
 
+from typing import cast
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mpgcn_fast.graph import PARTITION_COUNT, Graph
-from mpgcn_fast.nn.layers import Norm, pointwise
+from mpgcn_fast.nn.fused.dispatch import fused_input
+from mpgcn_fast.nn.fused.graph_conv import edge_tables, graph_conv
+from mpgcn_fast.nn.layers import Norm, Skip, pointwise, require_activation
+
+OCTET = 8  # the kernels take channels eight at a time
 
 
 class _Partition(nn.Module):
@@ -41,6 +47,7 @@ class PanoramicGraphConv(nn.Module):
 
     edge_weights: Tensor
     edge_cells: Tensor
+    edge_order: Tensor
 
     def __init__(self, graph: Graph, in_width: int, width: int) -> None:
         super().__init__()
@@ -48,11 +55,7 @@ class PanoramicGraphConv(nn.Module):
         self.project = pointwise(in_width, PARTITION_COUNT * width)  # partition-major
         self.importance = nn.Parameter(torch.ones(len(graph.weight)))
         self.norm = Norm(width)
-        self.skip = (
-            nn.Sequential(pointwise(in_width, width), Norm(width))
-            if in_width != width
-            else nn.Identity()
-        )
+        self.skip = Skip(in_width, width, convolve=in_width != width)
         self.partitions = nn.ModuleList(
             _Partition(graph, int(k)) for k in np.unique(graph.partition)
         )
@@ -61,18 +64,45 @@ class PanoramicGraphConv(nn.Module):
         self.register_buffer(
             "edge_weights", torch.from_numpy(graph.weight).float(), persistent=False
         )
+        order, tables = edge_tables(graph)
+        self.register_buffer("edge_order", order, persistent=False)
+        self.table_names = [f"table_{number}" for number in range(len(tables))]
+        for name, table in zip(self.table_names, tables, strict=True):
+            self.register_buffer(name, table, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
+        require_activation(x, self.nodes, self.project.in_features)
         weights = self.edge_weights * self.importance
         matrices = self.project.weight.unflatten(0, (PARTITION_COUNT, -1))
         # The bias sits inside the sum over edges, so a node gets it once for each unit of weight.
         arriving = weights.new_zeros(self.nodes * PARTITION_COUNT).index_add(
             0, self.edge_cells, weights
         )
-        z = arriving.view(self.nodes, -1) @ self.project.bias.view(PARTITION_COUNT, -1)
-        z = z.expand(*x.shape[:2], -1, -1)
-        for partition in self.partitions:
-            assert isinstance(partition, _Partition)
-            term = F.linear(partition(x, weights), matrices[partition.number])
+        node_bias = (
+            arriving.view(self.nodes, -1, 1) * self.project.bias.view(PARTITION_COUNT, -1)
+        ).sum(1)
+        if (fused := fused_input(self, x, self.norm)) is not None:
+            return self._fused(fused, weights, matrices, node_bias)
+        terms = [(p, F.linear(p(x, weights), matrices[p.number])) for p in self._partitions()]
+        z = node_bias.to(terms[0][1].dtype).expand(*x.shape[:2], -1, -1)
+        for partition, term in terms:
             z = z + term if partition.reaches_all else z.index_add(2, partition.targets, term)
         return F.relu(self.norm(z) + self.skip(x))
+
+    def _partitions(self) -> list[_Partition]:
+        return [cast(_Partition, partition) for partition in self.partitions]
+
+    def _fused(
+        self, x: Tensor, edge_weights: Tensor, matrices: Tensor, node_bias: Tensor
+    ) -> Tensor:
+        skip = self.skip.weights()
+        if padding := -x.shape[3] % OCTET:
+            x, matrices, skip[0] = (
+                F.pad(tensor, (0, padding)) for tensor in (x, matrices, skip[0])
+            )
+        weights = [edge_weights.index_select(0, self.edge_order), matrices, node_bias]
+        tables = [getattr(self, name) for name in self.table_names]
+        outputs = graph_conv(x, [*weights, self.norm.weight, self.norm.bias, *skip], tables)
+        self.norm.track(outputs[2])
+        self.skip.track(outputs)
+        return outputs[0]

@@ -1,8 +1,11 @@
 """Channels-last stand-ins for 1×1 convolutions and their batch norms."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
+from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.runtime.spec import NORM_EPSILON
 
 NORM_MOMENTUM = 0.1
@@ -20,6 +23,36 @@ class Norm(nn.BatchNorm1d):
             # Channels last, torch's CPU kernel adds up so coarsely that gradients are 0.4% off.
             return super().forward(rows.T[None].contiguous())[0].T.contiguous().view(x.shape)
         return super().forward(rows).view(x.shape)
+
+    @torch.no_grad()
+    def track(self, statistics: Tensor) -> None:
+        """Update the running statistics from a fused op's, since an op with a gradient cannot."""
+        assert self.running_mean is not None and self.running_var is not None
+        assert self.num_batches_tracked is not None and self.momentum is not None
+        self.running_mean.lerp_(statistics[-2], self.momentum)
+        self.running_var.lerp_(statistics[-1], self.momentum)
+        self.num_batches_tracked.add_(1)
+
+
+class Skip(nn.Sequential):
+    """A normed 1×1 convolution where the shape changes, and otherwise nothing."""
+
+    def __init__(self, in_width: int, width: int, convolve: bool) -> None:
+        super().__init__(*[pointwise(in_width, width), Norm(width)] if convolve else [])
+
+    def weights(self) -> list[Tensor]:
+        return [cast(Tensor, weight) for layer in self for weight in (layer.weight, layer.bias)]
+
+    def track(self, outputs: list[Tensor]) -> None:
+        if len(self):
+            cast(Norm, self[1]).track(outputs[-1])
+
+
+def require_activation(x: Tensor, nodes: int | None, width: int) -> None:
+    if x.ndim != 4 or x.shape[3] != width or (nodes is not None and x.shape[2] != nodes):
+        raise MpgcnError(
+            f"the input must have shape [batch, frames, {nodes or 'nodes'}, {width}], got {list(x.shape)}"
+        )
 
 
 def set_norm_momentum(model: nn.Module, momentum: float) -> None:

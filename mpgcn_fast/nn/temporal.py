@@ -1,10 +1,15 @@
 """The temporal stage: four branches of a quarter of the width each, plus a skip."""
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mpgcn_fast.nn.layers import Norm, pointwise
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.nn.fused.dispatch import fused_input
+from mpgcn_fast.nn.fused.temporal_conv import temporal_conv
+from mpgcn_fast.nn.layers import Norm, Skip, pointwise, require_activation
 from mpgcn_fast.runtime.spec import DILATIONS, TAPS
 
 
@@ -13,6 +18,10 @@ class MultiScaleTemporalConv(nn.Module):
 
     def __init__(self, width: int, stride: int = 1) -> None:
         super().__init__()
+        if stride not in (1, 2) or width % 4:
+            raise MpgcnError(
+                f"the stride must be 1 or 2 and the width a multiple of 4, got {stride} and {width}"
+            )
         quarter = width // 4
         self.stride = stride
         self.project = pointwise(
@@ -24,11 +33,12 @@ class MultiScaleTemporalConv(nn.Module):
         )
         self.plain = pointwise(width, quarter)
         self.norm = Norm(width)
-        self.skip = (
-            nn.Sequential(pointwise(width, width), Norm(width)) if stride > 1 else nn.Identity()
-        )
+        self.skip = Skip(width, width, convolve=stride > 1)
 
     def forward(self, x: Tensor) -> Tensor:
+        require_activation(x, None, self.norm.num_features)
+        if (fused := fused_input(self, x, self.norm)) is not None:
+            return self._fused(fused)
         *convolved, pooled = F.relu(self.project_norm(self.project(x))).chunk(3, dim=-1)
         branches = [
             taps(torch.cat(self._windows(hidden, dilation), dim=-1))
@@ -40,6 +50,20 @@ class MultiScaleTemporalConv(nn.Module):
         kept = x[:, :: self.stride]
         branches += [torch.maximum(torch.maximum(before, now), after), self.plain(kept)]
         return self.norm(torch.cat(branches, dim=-1)) + self.skip(kept)
+
+    def _fused(self, x: Tensor) -> Tensor:
+        first, second = (cast(nn.Linear, taps) for taps in self.taps)
+        weights = [
+            *(torch.cat([self.project.weight, self.plain.weight]), self.project.bias),
+            *(self.project_norm.weight, self.project_norm.bias, first.weight, second.weight),
+            torch.cat([first.bias, second.bias, torch.zeros_like(first.bias), self.plain.bias]),
+            *(self.norm.weight, self.norm.bias, *self.skip.weights()),
+        ]
+        outputs = temporal_conv(x, weights, [])
+        self.project_norm.track(outputs[2])
+        self.norm.track(outputs[4])
+        self.skip.track(outputs)
+        return outputs[0]
 
     def _windows(self, x: Tensor, dilation: int) -> list[Tensor]:
         padded = F.pad(x, (0, 0, 0, 0, dilation, dilation))

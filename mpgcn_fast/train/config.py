@@ -27,6 +27,7 @@ class Recipe:
     class_weights: bool = False  # weigh each class inversely to its frequency
     validation: bool = False  # hold the validation clips out, rather than train on them too
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    fused: bool = True  # false: torch's standard ops
     seed: int = 0
     checkpoint_seconds: float = 10.0  # an epoch ends in a checkpoint once the last is this old
 

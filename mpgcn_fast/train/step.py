@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.nn.fused.dispatch import fused_ops
 from mpgcn_fast.nn.layers import NORM_MOMENTUM, set_norm_momentum
-from mpgcn_fast.runtime.native import native
+from mpgcn_fast.runtime.native import cpu_has_bf16
 from mpgcn_fast.train.batches import Batch
 from mpgcn_fast.train.cluster import Cluster
 from mpgcn_fast.train.config import Recipe
@@ -23,7 +24,7 @@ def resolve_precision(precision: str, device: torch.device) -> str:
     if device.type == "cuda":
         has_bf16 = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        has_bf16 = any(usable and kind == "bf16" for _, kind, usable in native().instruction_sets())
+        has_bf16 = cpu_has_bf16()
     if precision == "bf16" and not has_bf16:
         raise MpgcnError(f"the device {device} has no bf16 arithmetic; use train.precision=fp32")
     return "bf16" if precision != "fp32" and has_bf16 else "fp32"
@@ -93,7 +94,7 @@ class Step:
 
     def _optimise(self, poses: Tensor, objects: Tensor, labels: Tensor) -> None:
         self.optimizer.zero_grad()
-        with self.autocast():
+        with self.autocast(), fused_ops(self.recipe.fused):
             logits = self.model(poses, objects).float()
         loss = F.cross_entropy(
             logits, labels, self.class_weights, label_smoothing=self.recipe.label_smoothing

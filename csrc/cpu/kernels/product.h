@@ -14,6 +14,7 @@ constexpr int kWidestPanel = kRegisters / 8;
 // The left side of a product, as [chunk, row, kChunkValues]. Rows are a constant distance apart,
 // so a tile of twelve needs one address register.
 struct Operand {
+  static constexpr size_t kRowValues = kChunkValues, word_values = kWordValues;
   Value* values;
   size_t chunk_stride;
 
@@ -34,8 +35,8 @@ struct Operand {
   }
 };
 
-template <int Vectors, class Finish>
-__attribute__((noinline)) void multiply_panel(const Operand left, int rows, int words,
+template <int Vectors, class Left, class Finish>
+__attribute__((noinline)) void multiply_panel(const Left left, int rows, int words,
                                               const PackedLinear& right, size_t column,
                                               const Finish finish) {
   constexpr int kRows = Vectors == kWidestPanel ? kRowStep / 2 : kRowStep;
@@ -54,7 +55,7 @@ __attribute__((noinline)) void multiply_panel(const Operand left, int rows, int 
     int remaining = words;
     do {
       const Value* word = chunk;
-      const Value* const end = chunk + smaller(remaining, kChunkWords) * kWordValues;
+      const Value* const end = chunk + smaller(remaining, kChunkWords) * left.word_values;
       do {
         Vec columns[Vectors];
         MPGCN_UNROLL
@@ -63,11 +64,11 @@ __attribute__((noinline)) void multiply_panel(const Operand left, int rows, int 
         for (int r = 0; r < kRows; ++r) {
           MPGCN_UNROLL
           for (int v = 0; v < Vectors; ++v) {
-            sums[r][v] = multiply_add(sums[r][v], word + r * kChunkValues, columns[v]);
+            sums[r][v] = multiply_add(sums[r][v], word + r * Left::kRowValues, columns[v]);
           }
         }
         weights += Vectors * kLanes;
-        word += kWordValues;
+        word += left.word_values;
       } while (word != end);
       chunk += left.chunk_stride;
       remaining -= kChunkWords;
@@ -82,8 +83,8 @@ __attribute__((noinline)) void multiply_panel(const Operand left, int rows, int 
 
 // Calls finish(row, column, vector) with left · right + bias over the first `depth` channels.
 // Rows may be padded up to a multiple of kRowStep; what the extra ones hold means nothing.
-template <class Finish>
-void multiply(const Operand& left, int rows, int depth, const PackedLinear& right,
+template <class Left, class Finish>
+void multiply(const Left& left, int rows, int depth, const PackedLinear& right,
               const Finish& finish) {
   const int words = depth / kWordValues;
   for (int column = 0, vectors; column < right.columns; column += vectors * kLanes) {

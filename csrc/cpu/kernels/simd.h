@@ -10,7 +10,6 @@
 #include <immintrin.h>
 #endif
 
-#define MPGCN_UNROLL _Pragma("GCC unroll 32")
 #define MPGCN_INLINE_LAMBDA __attribute__((always_inline))
 
 namespace mpgcn::cpu {

@@ -1,8 +1,10 @@
 // The kernels' entry points. The build compiles this file once for each instruction set, and
 // MPGCN_KERNEL_TABLE names the result.
 #include "cpu/kernels/gate.h"
+#include "cpu/kernels/pass_driver.h"
 #include "cpu/kernels/spatial.h"
 #include "cpu/kernels/temporal.h"
+#include "cpu/kernels/training_products.h"
 
 namespace mpgcn::cpu {
 namespace {
@@ -67,6 +69,7 @@ void run_head(const HeadCall& call, int first_node, int end_node, float* sums) {
 extern const KernelTable MPGCN_KERNEL_TABLE;
 const KernelTable MPGCN_KERNEL_TABLE = {kInstructionSet, kLanes,     kWidestPanel,
                                         sizeof(Value),   run_stream, run_block,
-                                        run_gate,        run_head,   multiply_add_in_registers};
+                                        run_gate,        run_head,   multiply_add_in_registers,
+                                        run_pass,        kProducts};
 
 }  // namespace mpgcn::cpu

@@ -2,6 +2,7 @@
 // file, and nothing else of the kernels.
 #pragma once
 
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
@@ -63,6 +64,11 @@ __device__ __forceinline__ void multiply_matrices(float (&sums)[4], const uint32
 // Rounds to nearest; what is too large becomes infinite.
 __device__ __forceinline__ uint32_t pack_halves(float low, float high) {
   const __half2_raw pair = __floats2half2_rn(low, high);
+  return pair.x | uint32_t(pair.y) << 16;
+}
+
+__device__ __forceinline__ uint32_t pack_bfloats(float low, float high) {
+  const __nv_bfloat162_raw pair = __floats2bfloat162_rn(low, high);
   return pair.x | uint32_t(pair.y) << 16;
 }
 

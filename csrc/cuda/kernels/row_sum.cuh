@@ -6,30 +6,41 @@
 namespace mpgcn::cuda {
 
 constexpr int kSumThreads = 512;
-constexpr int kSumScratch = kSumThreads * kOctet;  // floats at the start of shared memory
+constexpr int kSumScratch = kSumThreads * kOctet;  // floats a sum, at the start of shared memory
 
-// Each thread takes one octet of every few rows with add(sum, row, channel); then one thread for
-// each channel adds those up and calls finish(channel, total). What `finish` writes to shared
-// memory is visible on return. `width` is a multiple of an octet, up to kSumThreads.
-template <class Add, class Finish>
-MPGCN_DEVICE void sum_rows(int rows, int width, const Add& add, const Finish& finish) {
+// Each thread takes one octet of every few rows with add(sums, row, channel); then one thread for
+// each channel adds those up and calls finish(which sum, channel, total). What `finish` writes to
+// shared memory is visible on return. `width` is a multiple of an octet, up to kSumThreads.
+template <int Count, int Unroll, class Add, class Finish>
+MPGCN_DEVICE void sum_rows_of(int rows, int width, const Add& add, const Finish& finish) {
   float* const partial = shared_memory<float>();
   const int thread = threadIdx.x, octets = width / kOctet;
   const int teams = smaller(kSumThreads / octets, rows), team = thread / octets;
   if (team < teams) {
     const int channel = thread % octets * kOctet;
-    Octet sum = {};
-#pragma unroll 4
-    for (int row = team; row < rows; row += teams) add(sum, row, channel);
-    store(partial + team * width + channel, sum);
+    Octet sums[Count] = {};
+#pragma unroll Unroll
+    for (int row = team; row < rows; row += teams) add(sums, row, channel);
+#pragma unroll
+    for (int n = 0; n < Count; ++n)
+      store(partial + n * kSumScratch + team * width + channel, sums[n]);
   }
   __syncthreads();
-  if (thread < width) {
+  for (int n = 0; n < Count && thread < width; ++n) {
     float total = 0;
-    for (int other = 0; other < teams; ++other) total += partial[other * width + thread];
-    finish(thread, total);
+    for (int other = 0; other < teams; ++other)
+      total += partial[n * kSumScratch + other * width + thread];
+    finish(n, thread, total);
   }
   __syncthreads();
+}
+
+// The same for one sum: add(sum, row, channel) and finish(channel, total).
+template <class Add, class Finish>
+MPGCN_DEVICE void sum_rows(int rows, int width, const Add& add, const Finish& finish) {
+  sum_rows_of<1, 4>(
+      rows, width, [&](Octet* sums, int row, int c) { add(*sums, row, c); },
+      [&](int, int c, float total) { finish(c, total); });
 }
 
 }  // namespace mpgcn::cuda

@@ -30,6 +30,12 @@ extern dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads(const char* file = __builtin_FILE(), int line = __builtin_LINE());
 
+inline float __uint_as_float(uint32_t bits) {
+  float value;
+  __builtin_memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
 enum cudaError_t {
   cudaSuccess,
   cudaErrorInvalidValue,

@@ -36,6 +36,15 @@ inline uint32_t pack_halves(float low, float high) {
   return __float2half_rn(low).x | uint32_t(__float2half_rn(high).x) << 16;
 }
 
+inline uint32_t pack_bfloats(float low, float high) {
+  const auto nearest = [](float value) -> uint32_t {
+    uint32_t bits;
+    std::memcpy(&bits, &value, sizeof bits);
+    return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  };
+  return nearest(low) | nearest(high) << 16;
+}
+
 inline float2 unpack_halves(uint32_t bits) {
   return {__half2float({uint16_t(bits)}), __half2float({uint16_t(bits >> 16)})};
 }

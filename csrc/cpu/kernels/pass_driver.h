@@ -1,0 +1,68 @@
+// Runs a training pass over some frames and nodes, in memory order.
+#pragma once
+
+#include "cpu/kernels/simd.h"
+#include "train/passes.h"
+
+namespace mpgcn::cpu {
+namespace {
+
+template <int Lanes>
+struct PassMath {
+  using V = Floats<Lanes>;
+  using Value = cpu::Value;
+
+  template <class T>
+  static MPGCN_INLINE V load(const T* from) {
+    return cpu::load<Lanes>(from);
+  }
+  template <class T>
+  static MPGCN_INLINE void store(T* to, V x) {
+    cpu::store(to, x);
+  }
+  static MPGCN_INLINE V relu(V x) { return cpu::relu(x); }
+  static MPGCN_INLINE V where_greater(V a, V b, V then, V otherwise) {
+    return a > b ? then : otherwise;
+  }
+  static MPGCN_INLINE V inverse_root(V x, float epsilon) {
+    for (int lane = 0; lane < Lanes; ++lane) x[lane] = 1 / __builtin_sqrtf(x[lane] + epsilon);
+    return x;
+  }
+};
+
+template <class Pass, int Lanes>
+__attribute__((flatten)) void sweep(const train::PassCall p, const PassRange range) {
+  using M = PassMath<Lanes>;
+  constexpr int kCount = Pass::kCount;
+  constexpr bool kByNode = Pass::kSums == train::Sums::kByNode;
+  const size_t width = p.grid.width;
+  for (int frame = range.first_frame; frame < range.end_frame; ++frame) {
+    const size_t first_sums = kByNode ? size_t(frame / p.run_frames) * p.grid.nodes : frame;
+    for (train::Row row(p.grid, frame, range.first_node); row.node < range.end_node;
+         row.next_node()) {
+      const size_t at = (first_sums + (kByNode ? row.node : 0)) * kCount * width;
+      const bool started = kByNode ? frame > range.first_frame : row.node > 0;
+      for (size_t c = 0; c < width; c += Lanes) {
+        typename M::V sums[kCount + 1] = {};
+        MPGCN_UNROLL
+        for (int n = 0; n < kCount; ++n) {
+          if (started) sums[n] = M::load(p.sums + at + n * width + c);
+        }
+        Pass::template run<M>(p, row, int(c), sums);
+        MPGCN_UNROLL
+        for (int n = 0; n < kCount; ++n) M::store(p.sums + at + n * width + c, sums[n]);
+      }
+    }
+  }
+}
+
+inline void run_pass(const train::PassCall& call, const PassRange& range) {
+  train::AllPasses::for_each([&](auto pass, int number) {
+    if (number != call.pass) return;
+    if (call.grid.width % kLanes == 0) return sweep<decltype(pass), kLanes>(call, range);
+    sweep<decltype(pass), kNarrowLanes>(call, range);
+  });
+}
+
+}  // namespace
+}  // namespace mpgcn::cpu

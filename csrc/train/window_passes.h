@@ -1,0 +1,127 @@
+// The temporal branches between their projections and their norm. The grid is a quarter wide.
+// `x` holds the four projections side by side, the first three before their norm and ReLU, and
+// `windows` is [rows, branch, tap, quarter].
+#pragma once
+
+#include "core/plan.h"
+#include "train/pass_call.h"
+
+namespace mpgcn::train {
+
+template <class M>
+struct Track {
+  using V = typename M::V;
+  using Value = typename M::Value;
+  static constexpr int kPool = 2, kPlain = 3;  // the last two branches
+
+  const PassCall& p;
+  const Row& row;
+  const int c;
+
+  // Where this node's row is, at a time of a tensor with that many frames.
+  MPGCN_PASS size_t row_at(int time, int frames) const {
+    return (size_t(row.clip) * frames + time) * p.grid.nodes + row.node;
+  }
+  MPGCN_PASS size_t in_quarter(size_t index, int branch) const {
+    return (index * 4 + branch) * p.grid.width + c;
+  }
+  MPGCN_PASS size_t in_window(size_t index, int branch, int tap) const {
+    return ((index * kTapBranches + branch) * kTaps + tap) * p.grid.width + c;
+  }
+
+  MPGCN_PASS V projected(int branch, int time) const {
+    return M::load(static_cast<const Value*>(p.x) + in_quarter(row_at(time, p.in_frames), branch));
+  }
+
+  // After the norm and ReLU, and zero outside the clip.
+  MPGCN_PASS V hidden(int branch, int time) const {
+    if (time < 0 || time >= p.in_frames) return V{};
+    const int normed = 3 * p.grid.width;
+    const float* const statistics = p.statistics + branch * p.grid.width + c;
+    return M::relu(projected(branch, time) * M::load(statistics + kScale * normed) +
+                   M::load(statistics + kShift * normed));
+  }
+};
+
+// Over the output's frames: fills `windows`, and the last two quarters of `out` if it is given.
+struct Unfold {
+  static constexpr char kName[] = "unfold";
+  static constexpr Sums kSums = Sums::kNone;
+  static constexpr int kCount = 0;
+
+  template <class M>
+  static MPGCN_PASS void run(const PassCall& p, const Row& row, int c, typename M::V*) {
+    using Value = typename M::Value;
+    const Track<M> track{p, row, c};
+    const int centre = row.time * p.stride;
+    MPGCN_UNROLL
+    for (int index = 0; index < kTapBranches * kTaps; ++index) {
+      const int branch = index / kTaps, tap = index % kTaps;
+      M::store(static_cast<Value*>(p.windows) + track.in_window(row.index, branch, tap),
+               track.hidden(branch, centre + (tap - 1) * (branch + 1)));
+    }
+    if (!p.out) return;
+    auto peak = track.hidden(track.kPool, centre);
+    MPGCN_UNROLL
+    for (int side = -1; side <= 1; side += 2) {
+      const auto other = track.hidden(track.kPool, centre + side);
+      peak = M::where_greater(other, peak, other, peak);
+    }
+    Value* const out = static_cast<Value*>(p.out);
+    M::store(out + track.in_quarter(row.index, track.kPool), peak);
+    M::store(out + track.in_quarter(row.index, track.kPlain),
+             track.projected(track.kPlain, centre));
+  }
+};
+
+// Its gradient, over the input's frames: from `windows` and the last two quarters of `grad` to all
+// four quarters of `out`. Among equal peaks the earliest gets the gradient, as in torch.
+struct Fold {
+  static constexpr char kName[] = "fold";
+  static constexpr Sums kSums = Sums::kNone;
+  static constexpr int kCount = 0;
+
+  template <class M>
+  static MPGCN_PASS void run(const PassCall& p, const Row& row, int c, typename M::V*) {
+    using V = typename M::V;
+    using Value = typename M::Value;
+    const Track<M> track{p, row, c};
+    const int shift = p.stride - 1, out_frames = (p.in_frames + shift) >> shift;  // stride 1 or 2
+    const auto is_centre = [&](int time) {
+      return time >= 0 && time < p.in_frames && !(time & shift);
+    };
+    const auto out_row = [&](int centre) { return track.row_at(centre >> shift, out_frames); };
+    const auto grad = [&](int branch, int centre) {
+      if (!is_centre(centre)) return V{};
+      return M::load(static_cast<const Value*>(p.grad) + track.in_quarter(out_row(centre), branch));
+    };
+    Value* const out = static_cast<Value*>(p.out);
+    MPGCN_UNROLL
+    for (int branch = 0; branch < kTapBranches; ++branch) {
+      V sum = {};
+      MPGCN_UNROLL
+      for (int tap = 0; tap < kTaps; ++tap) {
+        const int centre = row.time - (tap - 1) * (branch + 1);
+        if (!is_centre(centre)) continue;
+        sum = sum + M::load(static_cast<const Value*>(p.windows) +
+                            track.in_window(out_row(centre), branch, tap));
+      }
+      M::store(out + track.in_quarter(row.index, branch), sum);
+    }
+
+    const V own = track.hidden(track.kPool, row.time);
+    const auto if_beats = [&](int offset, V value) {
+      const V other = track.hidden(track.kPool, row.time + offset);
+      return offset < 0 ? M::where_greater(own, other, value, V{})
+                        : M::where_greater(other, own, V{}, value);
+    };
+    const V before = if_beats(-2, grad(track.kPool, row.time - 1));
+    const V after = if_beats(2, grad(track.kPool, row.time + 1));
+    const V pooled =
+        if_beats(-1, before + if_beats(1, grad(track.kPool, row.time))) + if_beats(1, after);
+    M::store(out + track.in_quarter(row.index, track.kPool), pooled);
+    M::store(out + track.in_quarter(row.index, track.kPlain), grad(track.kPlain, row.time));
+  }
+};
+
+}  // namespace mpgcn::train

@@ -1,0 +1,1 @@
+"""Training's fused ops: native passes between matrix products, registered with torch.library."""

@@ -1,0 +1,120 @@
+"""The native passes and the matrix products, on a tensor's own device.
+
+csrc/train/pass_call.h says what a pass's fields mean.
+"""
+
+import ctypes
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.runtime.native import native
+
+HUGE_PAGE = 2 << 20
+# Sums over all frames are made in this many runs: enough to fill the device, and no more.
+RUNS = {"cpu": 4, "cuda": 32}
+LEAST_PART_ROWS = 256
+
+
+def cuda_target(tensor: Tensor) -> tuple[int, int] | None:
+    """The device's index and current stream, or None on a CPU."""
+    if not tensor.is_cuda:
+        return None
+    return tensor.device.index, torch.cuda.current_stream(tensor.device).cuda_stream
+
+
+def empty(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
+    tensor = like.new_empty(shape, dtype=dtype)
+    # Faulting in fresh memory 4 KB at a time would take longer than the pass that fills it.
+    if tensor.is_cpu and type(tensor) is Tensor and tensor.nbytes >= HUGE_PAGE:
+        native().prefer_huge_pages(tensor.data_ptr(), tensor.nbytes)
+    return tensor
+
+
+def sweep(name: str, like: Tensor, grid: Sequence[int] | None = None, **fields: Any) -> None:
+    """Run a pass, in the type and on the device of `like`, and by default over its shape."""
+    core = native()
+    call = core.PassCall(
+        core.PASSES[name][0], like.dtype == torch.bfloat16, grid or like.shape, fields
+    )
+    if target := cuda_target(like):
+        core.cuda_pass(call, *target)
+    else:
+        core.cpu_pass(call, _threads())
+
+
+def sweep_sums(
+    name: str,
+    like: Tensor,
+    grid: Sequence[int] | None = None,
+    each_clip: bool = False,
+    **fields: Any,
+) -> Tensor:
+    """Run a pass and return its sums.
+
+    They are [sums, width] or [nodes, width], as the pass sums by frame or by node. With
+    `each_clip`, they are [clips, frames, width] or [clips, nodes, width].
+    """
+    clips, frames, nodes, width = grid or like.shape
+    _, over, count = native().PASSES[name]
+    run = frames if each_clip else -(-clips * frames // RUNS[like.device.type])
+    shape = (clips * frames, count) if over == "frame" else (-(-clips * frames // run), nodes)
+    sums = empty(like, *shape, width, dtype=torch.float32)
+    sweep(name, like, grid, sums=sums, run_frames=run, **fields)
+    return sums.view(clips, -1, width) if each_clip else sums.sum(0)
+
+
+def product(left: Tensor, right: Tensor, out: Tensor, add: Tensor | None = None) -> Tensor:
+    """out = left · right + add, over the last axis. `right` is a weight, in any float type."""
+    rows, out_rows = left.flatten(0, -2), out.flatten(0, -2)
+    added = None if add is None else add.flatten(0, -2)
+    if _is_ours(left):
+        right = right.contiguous()
+        addend = (0, 0, 0, 0) if added is None else _matrix(added)
+        native().cpu_product(_matrix(rows), _matrix(right), _matrix(out_rows), addend, _threads())
+    elif added is None:
+        torch.mm(rows, right.to(left.dtype), out=out_rows)
+    else:
+        torch.addmm(added, rows, right.to(left.dtype), out=out_rows)
+    return out
+
+
+def weight_grad(grad: Tensor, x: Tensor) -> Tensor:
+    """gradᵀ · x, summed over all axes but the last, in fp32."""
+    grad, x = grad.flatten(0, -2), x.flatten(0, -2)
+    if not _is_ours(x):
+        return torch.mm(grad.T, x).float()
+    parts = max(1, min(2 * torch.get_num_threads(), len(x) // LEAST_PART_ROWS))
+    out = x.new_empty(parts, grad.shape[1], x.shape[1])
+    native().cpu_transposed_product(_matrix(grad), _matrix(x), _matrix(out[0]), parts, _threads())
+    return out.sum(0)
+
+
+def _is_ours(matrix: Tensor) -> bool:
+    """For bf16 and for GPUs, torch's libraries are the fastest."""
+    return matrix.is_cpu and matrix.dtype == torch.float32
+
+
+def _matrix(tensor: Tensor) -> tuple[int, ...]:
+    return tensor.data_ptr(), *tensor.shape, tensor.stride(0)
+
+
+def _threads() -> tuple[int, int]:
+    return _openmp_entry(), torch.get_num_threads()
+
+
+@cache
+def _openmp_entry() -> int:
+    """The parallel loop of whichever OpenMP library torch itself is linked to."""
+    try:
+        library = ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / "libtorch_cpu.so"))
+        return ctypes.cast(library.GOMP_parallel, ctypes.c_void_p).value or 0
+    except (OSError, AttributeError) as error:
+        raise MpgcnError(
+            f"the fused ops need a torch built with OpenMP ({error}); set train.fused=false"
+        ) from None
