@@ -17,6 +17,7 @@ find_package(Threads REQUIRED)
 add_library(mpgcn_core STATIC
   csrc/core/engine.cpp
   csrc/core/plan.cpp
+  csrc/cpu/block_cache.cpp
   csrc/cpu/cpu_engine.cpp
   csrc/cpu/instruction_sets.cpp
   csrc/cpu/packing.cpp

@@ -65,7 +65,7 @@ def make_step(contender: str, options: argparse.Namespace) -> Call:
 
 
 def peak_gigabytes(contender: str, options: argparse.Namespace) -> float:
-    """Of a process that does nothing else: all that is resident, or all that it holds on the GPU."""
+    """Of a process that does nothing else: what is resident, or what it holds on the GPU."""
     step = make_step(contender, options)
     if options.device != "cpu":
         return torch.cuda.max_memory_reserved() / 1e9
@@ -101,7 +101,8 @@ def main() -> None:
     print(f"{options.model}, {options.precision}; {hardware}; we reach {rate:,.0f} GMAC/s")
     for name in contenders:
         print(
-            f"batch {options.batch}: {name:7} {times[name]:9.1f} ms ({times[name] / times['ours']:.2f}×) "
+            f"batch {options.batch}: {name:7} {times[name]:9.1f} ms "
+            f"({times[name] / times['ours']:.2f}×) "
             f"{memory[name]:6.2f} GB ({memory[name] / memory['ours']:.2f}×)"
         )
 

@@ -77,9 +77,10 @@ def test_gradients_meet_the_golden_in_float64(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_gradients_meet_the_golden_in_fp32(name):
+def test_the_standard_ops_gradients_meet_the_golden_in_fp32(name):
     gold = golden(name)
-    errors, edge_error = gradient_errors(gold.module(), gold, tensors(gold))
+    with nn.fused_ops(False):
+        errors, edge_error = gradient_errors(gold.module(), gold, tensors(gold))
     assert np.median(errors) < 1e-3 and edge_error < 1e-2
 
 

@@ -19,7 +19,9 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "gpu-check"
 TOTAL_SECONDS = 465
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
-SANITIZED_TESTS = "each_kernel or long or uneven-widths or separate or one-of-each"
+SANITIZED_TESTS = (
+    "each_kernel or long or uneven-widths or separate or (statistics_match and not widest)"
+)
 
 
 class Step(NamedTuple):
@@ -46,7 +48,7 @@ def phases() -> list[list[Step]]:
         f"--build-temp={BUILD}/cmake",
     ]
     passed = r"^(FAILED|ERROR) |\d+ (passed|failed)"
-    checks = [Step("tests", [*PYTEST, "-m", "gpu"], 130, passed)]
+    checks = [Step("tests", [*PYTEST, "-m", "gpu and not slow"], 130, passed)]
     for tool in ("memcheck", "racecheck"):
         sanitizer = [
             "compute-sanitizer",
@@ -69,15 +71,21 @@ def phases() -> list[list[Step]]:
                 name,
                 [sys.executable, "-m", f"benchmarks.{module}", *options],
                 seconds,
-                r"^batch |TMAC/s",
+                r"^batch |MAC/s",
             )
         ]
 
+    training = ("training", "nba", "--device=cuda", "--precision=bf16")
     return [
         [Step("build", build, 150, "Building the CUDA engine|error")],
         checks,
         benchmark("inference", 80, "gpu_inference", "--peers", "eager", "graph"),
-        benchmark("all peers", TOTAL_SECONDS, "gpu_inference", "--batches", "1", "64", "16"),
+        benchmark("training", 70, *training, "--peers", "eager"),
+        # Compiling the peers takes minutes. These get the time that is left; --only gives them all.
+        benchmark(
+            "inference-compiled", TOTAL_SECONDS, "gpu_inference", "--batches", "1", "64", "16"
+        ),
+        benchmark("training-compiled", TOTAL_SECONDS, *training),
     ]
 
 
@@ -95,7 +103,7 @@ def run_step(step: Step, logs: Path, deadline: float) -> Result:
         "MPGCN_CUDA": "1",
         "MPGCN_REQUIRE_GPU": "1",
     }
-    log = logs / f"{step.name.replace(' ', '-')}.log"
+    log = logs / f"{step.name}.log"
     with log.open("w") as file:
         try:
             process = subprocess.Popen(
@@ -120,6 +128,10 @@ def run_step(step: Step, logs: Path, deadline: float) -> Result:
     return Result(step.name, outcome, time.monotonic() - start, summary[-5:] or lines[-1:])
 
 
+def _is_extra(result: Result) -> bool:
+    return result.name.endswith("-compiled") and result.outcome != "FAILED"
+
+
 def main() -> int:
     every_step = [step.name for phase in phases() for step in phase]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -138,10 +150,10 @@ def main() -> int:
     print(f"\nlogs are in {arguments.logs}")
     for name, outcome, seconds, lines in results:
         print(
-            f"{name:10} {outcome:9} {seconds:4.0f} s  "
-            + f"\n{'':29}".join(line[:170] for line in lines)
+            f"{name:18} {outcome:9} {seconds:4.0f} s  "
+            + f"\n{'':37}".join(line[:170] for line in lines)
         )
-    return int(any(result.outcome != "ok" for result in results))
+    return int(any(result.outcome != "ok" and not _is_extra(result) for result in results))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "bindings/common.h"
-#include "cpu/storage.h"
+#include "cpu/block_cache.h"
 #include "train/passes.h"
 #ifdef MPGCN_CUDA_BUILD
 #include "cuda/training.h"
@@ -81,22 +81,25 @@ void bind_training(py::module_& module) {
       unlocked);
   module.def(
       "cpu_product",
-      [](MatrixFields left, MatrixFields right, MatrixFields out, MatrixFields add,
+      [](MatrixFields left, MatrixFields right, MatrixFields out, MatrixFields add, bool bf16,
          Threads threads) {
-        cpu::multiply({matrix(left), matrix(right), matrix(out), matrix(add)},
+        cpu::multiply({matrix(left), matrix(right), matrix(out), matrix(add), bf16},
                       host_threads(threads));
       },
       unlocked);
   module.def(
       "cpu_transposed_product",
-      [](MatrixFields left, MatrixFields right, MatrixFields out, int parts, Threads threads) {
-        cpu::multiply_transposed({matrix(left), matrix(right), matrix(out), {}}, parts,
+      [](MatrixFields left, MatrixFields right, MatrixFields out, int parts, bool bf16,
+         Threads threads) {
+        cpu::multiply_transposed({matrix(left), matrix(right), matrix(out), {}, bf16}, parts,
                                  host_threads(threads));
       },
       unlocked);
-  module.def("prefer_huge_pages", [](uintptr_t address, size_t bytes) {
-    cpu::prefer_huge_pages(at_address<void>(address), bytes);
-  });
+  module.def("release_cached_blocks", cpu::release_cached_blocks);
+  py::class_<cpu::CachedBlock>(module, "CachedBlock", py::module_local(), py::buffer_protocol())
+      .def(py::init<size_t>())
+      .def_buffer(
+          [](cpu::CachedBlock& block) { return py::buffer_info(block.data(), block.size()); });
 #ifdef MPGCN_CUDA_BUILD
   module.def("cuda_pass", [](const PassCall& call, int device, uintptr_t stream) {
     const cuda::OnDevice current(device);

@@ -99,15 +99,14 @@ struct PassRange {
 
 // Row-major, with a multiple of 8 columns.
 struct Matrix {
-  float* values;
+  void* values;
   int rows, columns;
   size_t stride;
-
-  MPGCN_INLINE float* row(size_t index) const { return values + index * stride; }
 };
 
 struct Product {
   Matrix left, right, out, add;
+  bool bf16;  // the type of all four, but for a transposed product's fp32 output
 };
 
 constexpr int kProductRows = 96;

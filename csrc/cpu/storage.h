@@ -1,7 +1,6 @@
 #pragma once
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <memory>
@@ -13,16 +12,25 @@
 
 namespace mpgcn::cpu {
 
-// Only a hint, for the whole pages in a range.
-inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
+constexpr size_t kHugePage = 2 << 20, kLargestPage = 64 << 10;
+
+// Zeroed memory, in huge pages where the system has them: they spare the TLB and let the prefetcher
+// run on. `bytes` is a multiple of kLargestPage. Release it with munmap.
+inline char* map_huge_pages(size_t bytes) {
+  void* const mapped =
+      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) throw std::bad_alloc();
+  const size_t before = -reinterpret_cast<uintptr_t>(mapped) % kHugePage;
+  char* const start = static_cast<char*>(mapped) + before;
+  if (before) munmap(mapped, before);
+  munmap(start + bytes, kHugePage - before);
 #ifdef MADV_HUGEPAGE
-  if (std::align(getpagesize(), 1, start, bytes))
-    madvise(start, bytes - bytes % getpagesize(), MADV_HUGEPAGE);
+  madvise(start, bytes, MADV_HUGEPAGE);  // only a hint
 #endif
+  return start;
 }
 
-// Owns zeroed arrays that start on a cache line. They are cut from huge pages where the system has
-// them, which spares the TLB and lets the prefetcher run on.
+// Owns zeroed arrays that start on a cache line.
 class Storage {
  public:
   template <class T>
@@ -46,7 +54,7 @@ class Storage {
   }
 
  private:
-  static constexpr size_t kLine = 64, kHugePage = 2 << 20, kLeastRegion = 32 << 20;
+  static constexpr size_t kLine = 64, kLeastRegion = 32 << 20;
 
   struct Unmap {
     size_t bytes;
@@ -54,14 +62,10 @@ class Storage {
   };
 
   void map_region(size_t wanted) {
-    const size_t usable = std::max(wanted, kLeastRegion), bytes = usable + kHugePage;
-    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) throw std::bad_alloc();
-    std::unique_ptr<void, Unmap> region(start, Unmap{bytes});
-    regions_.push_back(std::move(region));
-    prefer_huge_pages(start, bytes);
+    const size_t bytes = round_up(std::max(wanted, kLeastRegion), kHugePage);
+    std::unique_ptr<void, Unmap> region(map_huge_pages(bytes), Unmap{bytes});
+    next_ = static_cast<char*>(regions_.emplace_back(std::move(region)).get());
     left_ = bytes;
-    next_ = static_cast<char*>(std::align(kHugePage, usable, start, left_));
   }
 
   std::vector<std::unique_ptr<void, Unmap>> regions_;

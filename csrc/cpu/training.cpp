@@ -12,11 +12,18 @@ namespace {
 constexpr int kTasksPerThread = 8;
 constexpr int kLeastTaskValues = 1 << 12;
 
+const KernelTable& kernels_for(bool bf16) {
+  return choose_kernels(bf16 ? Precision::kBf16 : Precision::kFp32);
+}
+
 template <class Body>
 void run_tasks(const HostThreads& threads, int tasks, const Body& body) {
+  // Each loop starts where the last one ended, on what is still in the cache.
+  thread_local bool turn = false;
+  const bool backwards = turn = turn != (tasks > 1);
   std::atomic<int> next{0};
   auto work = [&] {
-    for (int task; (task = next++) < tasks;) body(task);
+    for (int task; (task = next++) < tasks;) body(backwards ? tasks - 1 - task : task);
   };
   if (tasks < 2) return work();
   threads.parallel([](void* erased) { (*static_cast<decltype(work)*>(erased))(); }, &work,
@@ -32,14 +39,14 @@ float* floats_in(std::vector<float>& room, size_t count) {
 
 float* room_for(const Product& product) {
   thread_local std::vector<float> room;
-  const size_t columns = product.left.columns + product.right.columns + 3 * kChunkWords;
+  const size_t columns = product.left.columns + product.right.columns + 4 * kChunkWords;
   return floats_in(room, (kProductRows + 1) * columns);
 }
 
 }  // namespace
 
 void run_pass(const train::PassCall& call, const HostThreads& threads) {
-  const KernelTable& kernels = choose_kernels(call.bf16 ? Precision::kBf16 : Precision::kFp32);
+  const KernelTable& kernels = kernels_for(call.bf16);
   train::Sums sums{};
   train::AllPasses::for_each([&](auto pass, int number) {
     if (number == call.pass) sums = pass.kSums;
@@ -60,7 +67,7 @@ void run_pass(const train::PassCall& call, const HostThreads& threads) {
 }
 
 void multiply(const Product& product, const HostThreads& threads) {
-  const ProductKernels& kernels = choose_kernels(Precision::kFp32).products;
+  const ProductKernels& kernels = kernels_for(product.bf16).products;
   thread_local std::vector<float> packed;
   const Matrix& right = product.right;
   const size_t size = size_t(right.rows + 1) * (right.columns + kChunkWords);
@@ -73,11 +80,12 @@ void multiply(const Product& product, const HostThreads& threads) {
 }
 
 void multiply_transposed(const Product& product, int parts, const HostThreads& threads) {
-  const ProductKernels& kernels = choose_kernels(Precision::kFp32).products;
+  const ProductKernels& kernels = kernels_for(product.bf16).products;
   const int64_t rows = product.left.rows;
   run_tasks(threads, parts, [&](int part) {
     Product own = product;
-    own.out.values = product.out.row(size_t(part) * product.left.columns);
+    own.out.values =
+        static_cast<float*>(product.out.values) + part * product.out.rows * product.out.stride;
     kernels.columns(own, int(rows * part / parts), int(rows * (part + 1) / parts),
                     room_for(product));
   });

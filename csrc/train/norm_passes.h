@@ -132,8 +132,8 @@ struct NormTotals {
   }
 };
 
-// Writes the gradients of `x` to `out` (which may be `grad`) and of `skip` to `skip_out`. Sums
-// that of the node bias, or with gates that of the node gates; then the skip is `x` itself.
+// Writes the gradients of `x` to `out` (which may be either input) and of `skip` to `skip_out`.
+// Sums that of the node bias, or with gates that of the node gates; then the skip is `x` itself.
 struct NormGrads {
   static constexpr char kName[] = "norm_grads";
   static constexpr Sums kSums = Sums::kByNode;

@@ -43,7 +43,7 @@ struct Track {
   }
 };
 
-// Over the output's frames: fills `windows`, and the last two quarters of `out` if it is given.
+// Over the output's frames: fills `windows`, and the last two quarters of `out`.
 struct Unfold {
   static constexpr char kName[] = "unfold";
   static constexpr Sums kSums = Sums::kNone;
@@ -60,7 +60,6 @@ struct Unfold {
       M::store(static_cast<Value*>(p.windows) + track.in_window(row.index, branch, tap),
                track.hidden(branch, centre + (tap - 1) * (branch + 1)));
     }
-    if (!p.out) return;
     auto peak = track.hidden(track.kPool, centre);
     MPGCN_UNROLL
     for (int side = -1; side <= 1; side += 2) {

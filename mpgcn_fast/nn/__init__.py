@@ -2,6 +2,7 @@
 
 from mpgcn_fast.nn.attention import PersonAttention
 from mpgcn_fast.nn.fused.dispatch import fused_ops
+from mpgcn_fast.nn.fused.kernels import empty_cache
 from mpgcn_fast.nn.graph_conv import PanoramicGraphConv
 from mpgcn_fast.nn.mpgcn import MPGCN, Block
 from mpgcn_fast.nn.storage import load, save
@@ -13,6 +14,7 @@ __all__ = [
     "MultiScaleTemporalConv",
     "PanoramicGraphConv",
     "PersonAttention",
+    "empty_cache",
     "fused_ops",
     "load",
     "save",

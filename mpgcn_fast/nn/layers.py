@@ -50,9 +50,8 @@ class Skip(nn.Sequential):
 
 def require_activation(x: Tensor, nodes: int | None, width: int) -> None:
     if x.ndim != 4 or x.shape[3] != width or (nodes is not None and x.shape[2] != nodes):
-        raise MpgcnError(
-            f"the input must have shape [batch, frames, {nodes or 'nodes'}, {width}], got {list(x.shape)}"
-        )
+        wanted = f"[batch, frames, {nodes or 'nodes'}, {width}]"
+        raise MpgcnError(f"the input must have shape {wanted}, got {list(x.shape)}")
 
 
 def set_norm_momentum(model: nn.Module, momentum: float) -> None:

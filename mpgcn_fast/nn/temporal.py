@@ -61,7 +61,7 @@ class MultiScaleTemporalConv(nn.Module):
         ]
         outputs = temporal_conv(x, weights, [])
         self.project_norm.track(outputs[2])
-        self.norm.track(outputs[4])
+        self.norm.track(outputs[3])
         self.skip.track(outputs)
         return outputs[0]
 

@@ -1,7 +1,6 @@
 """One optimisation step. On a GPU it replays as a CUDA graph, and never waits for the device."""
 
 import math
-from contextlib import AbstractContextManager
 
 import torch
 import torch.nn.functional as F
@@ -58,10 +57,6 @@ class Step:
             with torch.cuda.stream(self._stream):  # capture needs it made off the default stream
                 self.model = DistributedDataParallel(model, broadcast_buffers=False)
 
-    def autocast(self) -> AbstractContextManager[object]:
-        mixed = self.precision == "bf16"
-        return torch.autocast(self.device.type, torch.bfloat16, mixed, cache_enabled=False)
-
     def __call__(self, batch: Batch, number: int, total: int) -> None:
         """Take step `number`, counted from 0, of a run of `total`."""
         self._rate.fill_(learning_rate(self.recipe, number / total))
@@ -94,7 +89,9 @@ class Step:
 
     def _optimise(self, poses: Tensor, objects: Tensor, labels: Tensor) -> None:
         self.optimizer.zero_grad()
-        with self.autocast(), fused_ops(self.recipe.fused):
+        mixed = self.precision == "bf16"
+        autocast = torch.autocast(self.device.type, torch.bfloat16, mixed, cache_enabled=False)
+        with autocast, fused_ops(self.recipe.fused):
             logits = self.model(poses, objects).float()
         loss = F.cross_entropy(
             logits, labels, self.class_weights, label_smoothing=self.recipe.label_smoothing

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -9,15 +10,19 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 from tqdm import tqdm
 
+from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.data.store import Dataset
-from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.files import staged
+from mpgcn_fast.nn.fused.kernels import empty_cache
 from mpgcn_fast.nn.mpgcn import MPGCN
-from mpgcn_fast.nn.storage import save
+from mpgcn_fast.nn.storage import save, to_stored
 from mpgcn_fast.runtime import model_file
 from mpgcn_fast.runtime.evaluation import Scores, count_confusion
+from mpgcn_fast.runtime.recognizer import Recognizer
 from mpgcn_fast.train.batches import Batches
 from mpgcn_fast.train.checkpoint import EpochMetrics, Progress, read_checkpoint, write_checkpoint
 from mpgcn_fast.train.cluster import Cluster, join_cluster
@@ -68,6 +73,7 @@ class _Trainer:
 
     def run_all_epochs(self, is_new: bool) -> None:
         with ExitStack() as stack:
+            stack.callback(empty_cache)
             log = None
             if self.cluster.leads:
                 stack.enter_context(claimed(self.run))
@@ -120,23 +126,30 @@ class _Trainer:
                 f"the loss turned NaN or infinite in epoch {epoch}; the checkpoint of epoch "
                 f"{self.saved_epochs} is intact. Start a run with a lower train.learning_rate"
             )
-        validation = self._validate() if len(self.validation.clips) else ()
+        with concerning(f"epoch {epoch}'s validation (a lower train.learning_rate may help)"):
+            validation = self._validate() if len(self.validation.clips) else ()
         return EpochMetrics(
             epoch, time.monotonic() - start, loss / clips, right / clips, *validation
         )
 
+    def _scorer(self) -> Callable[[Floats, Floats], Tensor]:
+        """On a CPU the inference engine is many times faster than the modules."""
+        device = self.cluster.device
+        if device.type == "cpu":
+            recognizer = Recognizer(to_stored(self.model), "cpu", threads=torch.get_num_threads())
+            return lambda *arrays: torch.from_numpy(recognizer.logits(*arrays))
+        self.model.eval()
+        return lambda *arrays: self.model(*(torch.from_numpy(a).to(device) for a in arrays)).cpu()
+
     @torch.no_grad()
     def _validate(self) -> tuple[float, float, float, int]:
-        self.model.eval()
-        classes = self.progress.spec.classes
+        classes, score = self.progress.spec.classes, self._scorer()
         loss, labels, predicted = 0.0, [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
         for batch in self.validation.in_order():
-            poses, objects, wanted = (torch.from_numpy(a).to(self.cluster.device) for a in batch)
-            with self.step.autocast():
-                logits = self.model(poses, objects).float()
-            loss += F.cross_entropy(logits, wanted, reduction="sum").item()
+            logits = score(batch.poses, batch.objects)
+            loss += F.cross_entropy(logits, torch.from_numpy(batch.labels), reduction="sum").item()
             labels.append(batch.labels)
-            predicted.append(logits.argmax(1).cpu().numpy())
+            predicted.append(logits.argmax(1).numpy())
         confusion = count_confusion(np.concatenate(labels), np.concatenate(predicted), len(classes))
         scores = Scores(classes, self.cluster.total(torch.from_numpy(confusion)).numpy())
         loss = self.cluster.total(torch.tensor([loss])).item() / scores.clips

@@ -31,7 +31,7 @@ struct PassMath {
 };
 
 template <class Pass, int Lanes>
-__attribute__((flatten)) void sweep(const train::PassCall p, const PassRange range) {
+__attribute__((flatten, noinline)) void sweep(const train::PassCall p, const PassRange range) {
   using M = PassMath<Lanes>;
   constexpr int kCount = Pass::kCount;
   constexpr bool kByNode = Pass::kSums == train::Sums::kByNode;

@@ -35,6 +35,12 @@ struct Operand {
   }
 };
 
+// A Finish with look_ahead() has it called between chunks, to prefetch behind the arithmetic.
+template <class Finish, class = void>
+constexpr bool kLooksAhead = false;
+template <class Finish>
+constexpr bool kLooksAhead<Finish, decltype(void(&Finish::look_ahead))> = true;
+
 template <int Vectors, class Left, class Finish>
 __attribute__((noinline)) void multiply_panel(const Left left, int rows, int words,
                                               const PackedLinear& right, size_t column,
@@ -70,6 +76,7 @@ __attribute__((noinline)) void multiply_panel(const Left left, int rows, int wor
         weights += Vectors * kLanes;
         word += left.word_values;
       } while (word != end);
+      if constexpr (kLooksAhead<Finish>) finish.look_ahead();
       chunk += left.chunk_stride;
       remaining -= kChunkWords;
     } while (remaining > 0);

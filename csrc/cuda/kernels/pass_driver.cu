@@ -71,6 +71,7 @@ __global__ void __launch_bounds__(kSumThreads, 1)
   sum_rows_of<Pass::kCount, 1>(
       p.grid.nodes, width,
       [&](Octet* sums, int node, int c) {
+        asm volatile("" ::: "memory");  // or the statistics are held in registers, which spill
         Pass::template run<M>(p, Row(p.grid, blockIdx.x, node), c, sums);
       },
       [&](int n, int c, float total) {

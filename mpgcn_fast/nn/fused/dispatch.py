@@ -48,7 +48,7 @@ def fused_input(stage: nn.Module, x: Tensor, norm: nn.BatchNorm1d) -> Tensor | N
     return x.to(dtype) if _is_usable(device, dtype) else None
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _is_usable(device: torch.device, dtype: torch.dtype) -> bool:
     key = device, dtype
     if key not in _usable:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from mpgcn_fast.graph import Graph
@@ -20,7 +21,7 @@ from mpgcn_fast.nn.fused.registration import Inputs, fused_op
 
 
 class EdgeGroup(NamedTuple):
-    """Partitions that share a product. The first group covers all nodes, and a second only a few."""
+    """Partitions that share a product. The first group covers all nodes, a second only a few."""
 
     partitions: Tensor
     targets: Tensor
@@ -37,7 +38,8 @@ def edge_tables(graph: Graph) -> tuple[Tensor, list[Tensor]]:
     present = np.unique(graph.partition)
     reach = np.array([len(np.unique(graph.target[graph.partition == k])) for k in present])
     wide = 2 * reach > reach.max()
-    order, tables = [], []
+    order: list[NDArray[np.intp]] = []
+    tables: list[Tensor] = []
     for partitions in (present[wide], present[~wide])[: 1 if wide.all() else 2]:
         edges = np.flatnonzero(np.isin(graph.partition, partitions))
         targets = np.unique(graph.target[edges]) if order else np.arange(graph.nodes)

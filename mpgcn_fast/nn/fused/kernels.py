@@ -4,6 +4,7 @@ csrc/train/pass_call.h says what a pass's fields mean.
 """
 
 import ctypes
+import math
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from torch import Tensor
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.runtime.native import native
 
-HUGE_PAGE = 2 << 20
+LEAST_CACHED_BYTES = 3 << 19
 # Sums over all frames are made in this many runs: enough to fill the device, and no more.
 RUNS = {"cpu": 4, "cuda": 32}
 LEAST_PART_ROWS = 256
@@ -29,14 +30,15 @@ def cuda_target(tensor: Tensor) -> tuple[int, int] | None:
 
 
 def empty(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
-    tensor = like.new_empty(shape, dtype=dtype)
-    # Faulting in fresh memory 4 KB at a time would take longer than the pass that fills it.
-    if tensor.is_cpu and type(tensor) is Tensor and tensor.nbytes >= HUGE_PAGE:
-        native().prefer_huge_pages(tensor.data_ptr(), tensor.nbytes)
-    return tensor
+    dtype = dtype or like.dtype
+    if like.is_cpu and type(like) is Tensor:  # and not a fake one that torch.compile is tracing
+        size = math.prod(shape) * dtype.itemsize
+        if size >= LEAST_CACHED_BYTES:
+            return torch.frombuffer(native().CachedBlock(size), dtype=dtype).view(shape)
+    return like.new_empty(shape, dtype=dtype)
 
 
-def sweep(name: str, like: Tensor, grid: Sequence[int] | None = None, **fields: Any) -> None:
+def sweep(name: str, like: Tensor, grid: Sequence[int] | None = None, /, **fields: Any) -> None:
     """Run a pass, in the type and on the device of `like`, and by default over its shape."""
     core = native()
     call = core.PassCall(
@@ -53,6 +55,7 @@ def sweep_sums(
     like: Tensor,
     grid: Sequence[int] | None = None,
     each_clip: bool = False,
+    /,
     **fields: Any,
 ) -> Tensor:
     """Run a pass and return its sums.
@@ -73,31 +76,39 @@ def product(left: Tensor, right: Tensor, out: Tensor, add: Tensor | None = None)
     """out = left · right + add, over the last axis. `right` is a weight, in any float type."""
     rows, out_rows = left.flatten(0, -2), out.flatten(0, -2)
     added = None if add is None else add.flatten(0, -2)
-    if _is_ours(left):
+    right = right.to(left.dtype)
+    if left.is_cpu:
         right = right.contiguous()
         addend = (0, 0, 0, 0) if added is None else _matrix(added)
-        native().cpu_product(_matrix(rows), _matrix(right), _matrix(out_rows), addend, _threads())
+        matrices = (_matrix(rows), _matrix(right), _matrix(out_rows), addend)
+        native().cpu_product(*matrices, left.dtype == torch.bfloat16, _threads())
     elif added is None:
-        torch.mm(rows, right.to(left.dtype), out=out_rows)
+        torch.mm(rows, right, out=out_rows)
     else:
-        torch.addmm(added, rows, right.to(left.dtype), out=out_rows)
+        torch.addmm(added, rows, right, out=out_rows)
     return out
 
 
 def weight_grad(grad: Tensor, x: Tensor) -> Tensor:
     """gradᵀ · x, summed over all axes but the last, in fp32."""
     grad, x = grad.flatten(0, -2), x.flatten(0, -2)
-    if not _is_ours(x):
+    if not x.is_cpu:
         return torch.mm(grad.T, x).float()
     parts = max(1, min(2 * torch.get_num_threads(), len(x) // LEAST_PART_ROWS))
-    out = x.new_empty(parts, grad.shape[1], x.shape[1])
-    native().cpu_transposed_product(_matrix(grad), _matrix(x), _matrix(out[0]), parts, _threads())
+    out = empty(x, parts, grad.shape[1], x.shape[1], dtype=torch.float32)
+    matrices = (_matrix(grad), _matrix(x), _matrix(out[0]))
+    native().cpu_transposed_product(*matrices, parts, x.dtype == torch.bfloat16, _threads())
     return out.sum(0)
 
 
-def _is_ours(matrix: Tensor) -> bool:
-    """For bf16 and for GPUs, torch's libraries are the fastest."""
-    return matrix.is_cpu and matrix.dtype == torch.float32
+def every_other_frame(x: Tensor) -> Tensor:
+    kept = x[:, ::2]
+    return empty(x, *kept.shape).copy_(kept)
+
+
+def empty_cache() -> None:
+    """Give back the memory that the fused ops keep on a CPU for the next step."""
+    native().release_cached_blocks()
 
 
 def _matrix(tensor: Tensor) -> tuple[int, ...]:

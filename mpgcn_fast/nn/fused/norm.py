@@ -56,7 +56,7 @@ def backward(
 
 
 class Skip(NamedTuple):
-    """What is added before the ReLU: the input, or a convolution's output that is yet to be normed."""
+    """What is added before the ReLU: the input, or a convolution's output yet to be normed."""
 
     skip: Tensor
     skip_statistics: Tensor | None = None

@@ -3,15 +3,18 @@
 weights: the four projections' weight [width, width] and the first three's bias, norm weight and
 norm bias; the two tap matrices; the four branches' last bias, norm weight and norm bias; and at
 stride 2 the skip convolution's weight and bias, and its norm's.
-outputs: the result, the projections and their statistics, the branches and theirs; and at stride 2
-the skip convolution's output and statistics. The tap windows are not kept.
+outputs: the result, the projections and their statistics, the branches' statistics; and at stride 2
+the skip convolution's output and statistics. Backward makes the windows and branches again.
 """
+
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from mpgcn_fast.nn.fused import norm
-from mpgcn_fast.nn.fused.kernels import empty, product, sweep, weight_grad
+from mpgcn_fast.nn.fused.kernels import empty, every_other_frame, product, sweep, weight_grad
 from mpgcn_fast.nn.fused.registration import Inputs, fused_op
 from mpgcn_fast.runtime.spec import DILATIONS, TAPS
 
@@ -24,82 +27,69 @@ def _allocate(given: Inputs) -> list[Tensor]:
     x, stride = given.x, _stride(given)
     clips, frames, nodes, width = x.shape
     shape = (clips, (frames + stride - 1) // stride, nodes, width)
-    outputs = [empty(x, *shape), empty(x, *x.shape), norm.new_statistics(x, width // 4 * 3)]
-    for _ in range(stride):
-        outputs += [empty(x, *shape), norm.new_statistics(x, width)]
-    return outputs
+    outputs = [empty(x, *shape), empty(x, *x.shape)]
+    outputs += [norm.new_statistics(x, width // 4 * 3), norm.new_statistics(x, width)]
+    return outputs + ([empty(x, *shape), norm.new_statistics(x, width)] if stride > 1 else [])
 
 
-def _unfold(
-    given: Inputs, hidden: Tensor, statistics: Tensor, shape: torch.Size, out: Tensor | None
-) -> Tensor:
-    """The windows, [rows, branch, taps × quarter]."""
-    clips, frames, nodes, width = shape
-    windows = empty(hidden, clips * frames * nodes, len(DILATIONS), TAPS * width // 4)
-    track = {
+def _track(given: Inputs, hidden: Tensor, statistics: Tensor) -> dict[str, Any]:
+    return {
         "x": hidden,
         "statistics": statistics,
         "in_frames": hidden.shape[1],
         "stride": _stride(given),
     }
-    sweep("unfold", hidden, (clips, frames, nodes, width // 4), windows=windows, out=out, **track)
+
+
+def _taps(
+    given: Inputs, windows: Tensor, joined: Tensor
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Each convolving branch's windows, matrix and quarter of the output."""
+    return zip(
+        windows.unbind(1), given.weights[4:6], joined.flatten(0, 2).chunk(4, 1), strict=False
+    )
+
+
+def _run_branches(given: Inputs, hidden: Tensor, statistics: Tensor, joined: Tensor) -> Tensor:
+    """Fills `joined`, and returns the windows: [rows, branch, taps × quarter]."""
+    clips, frames, nodes, width = joined.shape
+    windows = empty(hidden, clips * frames * nodes, len(DILATIONS), TAPS * width // 4)
+    grid = (clips, frames, nodes, width // 4)
+    sweep("unfold", hidden, grid, windows=windows, out=joined, **_track(given, hidden, statistics))
+    for window, taps, branch in _taps(given, windows, joined):
+        product(window, taps.T, branch)
     return windows
-
-
-def _quarters(x: Tensor) -> tuple[Tensor, ...]:
-    return x.flatten(0, 2).chunk(4, dim=1)
 
 
 def _forward(given: Inputs, outputs: list[Tensor]) -> None:
     x, weights, _ = given
-    project, project_bias, *hidden_norm = weights[:4]
-    bias, *last_norm = weights[6:9]
-    out, hidden, hidden_statistics, joined, statistics, *skip_outputs = outputs
-    product(x, project.T, hidden)
-    norm.measure(hidden_statistics, hidden, hidden_norm[0], hidden_norm[1], project_bias)
-    windows = _unfold(given, hidden, hidden_statistics, joined.shape, joined)
-    for window, taps, branch in zip(
-        windows.unbind(1), weights[4:6], _quarters(joined), strict=False
-    ):
-        product(window, taps.T, branch)
-    norm.measure(statistics, joined, last_norm[0], last_norm[1], bias)
+    out, hidden, hidden_statistics, statistics, *skip_outputs = outputs
+    product(x, weights[0].T, hidden)
+    norm.measure(hidden_statistics, hidden, weights[2], weights[3], conv_bias=weights[1])
+    _run_branches(given, hidden, hidden_statistics, joined=out)
+    norm.measure(statistics, out, weights[7], weights[8], conv_bias=weights[6])
     skip = norm.Skip(*skip_outputs or [x])
     if skip_outputs:
-        skip.convolve(x[:, ::2].contiguous(), *weights[9:])
-    sweep("normalise", joined, x=joined, statistics=statistics, out=out, **skip._asdict())
+        skip.convolve(every_other_frame(x), *weights[9:])
+    sweep("normalise", out, x=out, statistics=statistics, out=out, **skip._asdict())
 
 
 def _backward(given: Inputs, kept: list[Tensor], grads: list[Tensor]) -> list[Tensor]:
     (x, weights, _), (grad,) = given, grads
-    hidden, hidden_statistics, joined, statistics, *skip_outputs = kept
-    of_joined = empty(x, *joined.shape)
-    of_skip = empty(x, *joined.shape) if skip_outputs else None
+    hidden, hidden_statistics, statistics, *skip_outputs = kept
+    joined = empty(x, *grad.shape)
+    windows = _run_branches(given, hidden, hidden_statistics, joined)
+    of_joined, of_skip = joined, empty(x, *grad.shape) if skip_outputs else None
     skip = norm.Skip(*skip_outputs or [x])._asdict()
     totals, _ = norm.backward(grad, of_joined, joined, statistics, skip_out=of_skip, **skip)
 
-    windows = _unfold(given, hidden, hidden_statistics, joined.shape, None)
     of_taps = []
-    for window, taps, branch in zip(
-        windows.unbind(1), weights[4:6], _quarters(of_joined), strict=False
-    ):
+    for window, taps, branch in _taps(given, windows, of_joined):
         of_taps.append(weight_grad(branch, window))
         product(branch, taps, out=window)
-    of_hidden = empty(x, *x.shape)
-    track = {
-        "x": hidden,
-        "statistics": hidden_statistics,
-        "in_frames": x.shape[1],
-        "stride": _stride(given),
-    }
-    sweep(
-        "fold",
-        x,
-        (*x.shape[:3], x.shape[3] // 4),
-        windows=windows,
-        grad=of_joined,
-        out=of_hidden,
-        **track,
-    )
+    of_hidden, track = empty(x, *x.shape), _track(given, hidden, hidden_statistics)
+    grid = (*x.shape[:3], x.shape[3] // 4)
+    sweep("fold", x, grid, windows=windows, grad=of_joined, out=of_hidden, **track)
     del windows
     hidden_totals, _ = norm.backward(of_hidden, of_hidden, hidden, hidden_statistics, relu=True)
 
@@ -107,7 +97,7 @@ def _backward(given: Inputs, kept: list[Tensor], grads: list[Tensor]) -> list[Te
     if of_skip is None:
         of_x = product(of_hidden, weights[0], out=of_joined, add=grad)
     else:
-        of_skip_weights = norm.skip_grads(weight_grad(of_skip, x[:, ::2].contiguous()), totals)
+        of_skip_weights = norm.skip_grads(weight_grad(of_skip, every_other_frame(x)), totals)
         of_x = product(of_hidden, weights[0], empty(x, *x.shape))
         of_x[:, ::2] += product(of_skip, weights[9], out=of_joined)
     of_project = [
