@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from mpgcn_fast.errors import MpgcnError
+
 
 class Inputs(NamedTuple):
     x: Tensor  # [batch, frames, nodes, channels], fp32 or bf16
@@ -18,7 +20,8 @@ class Inputs(NamedTuple):
         )
 
 
-Op = Callable[[Tensor, list[Tensor], list[Tensor]], list[Tensor]]
+Op = Callable[..., list[Tensor]]
+_LIBRARY = torch.library.Library("mpgcn", "DEF")
 
 
 def fused_op(
@@ -35,17 +38,13 @@ def fused_op(
     """
     inputs = "Tensor x, Tensor[] weights, Tensor[] tables"
 
-    @torch.library.custom_op(f"mpgcn::{name}", mutates_args=(), schema=f"({inputs}) -> Tensor[]")
-    def op(x: Tensor, weights: list[Tensor], tables: list[Tensor]) -> list[Tensor]:
+    def run(x: Tensor, weights: list[Tensor], tables: list[Tensor]) -> list[Tensor]:
         given = Inputs(x, weights, tables).contiguous()
         outputs = allocate(given)
         forward(given, outputs)
         return outputs
 
-    schema = f"({inputs}, Tensor[] kept, Tensor[] grads) -> Tensor[]"
-
-    @torch.library.custom_op(f"mpgcn::{name}_backward", mutates_args=(), schema=schema)
-    def backward_op(
+    def run_backward(
         x: Tensor,
         weights: list[Tensor],
         tables: list[Tensor],
@@ -53,29 +52,55 @@ def fused_op(
         grads: list[Tensor],
     ) -> list[Tensor]:
         with torch.autocast(x.device.type, enabled=False):
-            return backward(
-                Inputs(x, weights, tables).contiguous(), kept, [grad.contiguous() for grad in grads]
+            given = Inputs(x, weights, tables).contiguous()
+            return backward(given, kept, [grad.contiguous() for grad in grads])
+
+    op = _define(name, inputs, run, lambda *given: allocate(Inputs(*given)))
+    backward_op = _define(
+        f"{name}_backward",
+        f"{inputs}, Tensor[] kept, Tensor[] grads",
+        run_backward,
+        lambda x, weights, *_: [tensor.new_empty(tensor.shape) for tensor in (x, *weights)],
+    )
+
+    # register_autograd would do, but its handling of lists takes a third of a small model's step.
+    class Differentiable(torch.autograd.Function):
+        @staticmethod
+        def forward(
+            ctx: Any, tables: list[Tensor], x: Tensor, *weights: Tensor
+        ) -> tuple[Tensor, ...]:
+            with torch._C._AutoDispatchBelowAutograd():
+                outputs = op(x, weights, tables)
+            ctx.tables, ctx.weights = tables, len(weights)
+            ctx.results = [(result.shape, result.dtype) for result in outputs[:results]]
+            ctx.mark_non_differentiable(*outputs[results:])
+            ctx.set_materialize_grads(False)
+            ctx.save_for_backward(x, *weights, *outputs[results:])
+            return tuple(outputs)
+
+        @staticmethod
+        def backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
+            if torch.is_grad_enabled():
+                raise MpgcnError(
+                    "for a second derivative, run the model in `with nn.fused_ops(False):`"
+                )
+            x, *saved = ctx.saved_tensors
+            given = [
+                x.new_zeros(shape, dtype=dtype) if grad is None else grad
+                for grad, (shape, dtype) in zip(grads, ctx.results, strict=False)
+            ]
+            return None, *backward_op(
+                x, saved[: ctx.weights], ctx.tables, saved[ctx.weights :], given
             )
 
-    def save(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-        x, weights, tables = inputs
-        ctx.weights, ctx.tables = len(weights), len(tables)
-        ctx.results = [(result.shape, result.dtype) for result in output[:results]]
-        ctx.mark_non_differentiable(*output[results:])
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(x, *weights, *tables, *output[results:])
+    _LIBRARY.impl(
+        name, lambda x, weights, tables: list(Differentiable.apply(tables, x, *weights)), "Autograd"
+    )
+    return op
 
-    def differentiate(ctx: Any, grads: list[Tensor | None]) -> tuple[Any, ...]:
-        x, *rest = ctx.saved_tensors
-        weights, rest = rest[: ctx.weights], rest[ctx.weights :]
-        given = [
-            x.new_zeros(shape, dtype=dtype) if grad is None else grad
-            for grad, (shape, dtype) in zip(grads, ctx.results, strict=False)
-        ]
-        of_x, *of_weights = backward_op(x, weights, rest[: ctx.tables], rest[ctx.tables :], given)
-        return of_x, of_weights, [None] * ctx.tables
 
-    op.register_fake(lambda *given: allocate(Inputs(*given)))
-    op.register_autograd(differentiate, setup_context=save)
-    backward_op.register_fake(lambda x, weights, *_: [t.new_empty(t.shape) for t in (x, *weights)])
+def _define(name: str, inputs: str, run: Op, fake: Op) -> Op:
+    _LIBRARY.define(f"{name}({inputs}) -> Tensor[]")
+    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"mpgcn::{name}", fake, lib=_LIBRARY)
     return getattr(torch.ops.mpgcn, name).default
