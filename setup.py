@@ -26,7 +26,13 @@ class CMakeBuild(build_ext):
             *shlex.split(os.environ.get("CMAKE_ARGS", "")),
         ]
         subprocess.run(["cmake", "-S", Path(__file__).parent, "-B", folder, *options], check=True)
-        subprocess.run(["cmake", "--build", folder, "--target", extension.name], check=True)
+        subprocess.run(["cmake", "--build", folder], check=True)
+
+    def copy_extensions_to_source(self) -> None:
+        """An editable install needs the TensorRT plugin beside the module too."""
+        super().copy_extensions_to_source()
+        for plugin in Path(self.build_lib).glob("libmpgcn_trt*.so"):
+            self.copy_file(str(plugin), plugin.name)
 
 
 # The module is top-level, so that it is found even where a checkout shadows the installed package.

@@ -4,7 +4,7 @@ import argparse
 import copy
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,11 @@ from benchmarks.harness import (
 )
 from mpgcn_fast import Recognizer
 from mpgcn_fast.cli.tables import table
+from mpgcn_fast.export import onnx_bytes
 from mpgcn_fast.runtime.native import native
 
 PEERS = ("eager", "compile", "onnxruntime", "openvino")
+OUR_ONNX = "our onnx"
 TOLERANCE = {"fp32": 1e-3, "bf16": 0.15}
 
 
@@ -49,14 +51,14 @@ def torch_calls(work: Workload, precision: str, engine: str) -> dict[str, Call]:
     }
 
 
-def onnxruntime_call(file: Path, work: Workload, threads: int) -> Call:
+def onnxruntime_call(model: Path | bytes, inputs: Sequence[Any], threads: int) -> Call:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
-    feed = {session.get_inputs()[0].name: work.streams.numpy()}
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    feed = {given.name: array for given, array in zip(session.get_inputs(), inputs, strict=False)}
     return lambda: session.run(None, feed)[0]
 
 
@@ -85,7 +87,10 @@ def measure(
         elif peer != "onnxruntime":
             calls |= torch_calls(work, precision, peer)
         elif precision == "fp32":  # it has no bf16 on x86
-            calls[peer] = onnxruntime_call(file, work, threads)
+            calls[peer] = onnxruntime_call(file, [work.streams.numpy()], threads)
+            calls[OUR_ONNX] = onnxruntime_call(
+                onnx_bytes(work.stored, precision), work.arrays, threads
+            )
     with torch.no_grad():
         wanted = work.dense(work.streams).numpy()
     for name, call in calls.items():
@@ -116,6 +121,9 @@ def main() -> None:
             for precision, peak in peaks.items():
                 times = measure(work, file, precision, threads, peers)
                 ours = times.pop("ours")
+                if exported := times.pop(OUR_ONNX, None):
+                    gain = times["onnxruntime"] / exported
+                    print(f"{name}: our ONNX on ONNX Runtime takes {exported:.1f} ms ({gain:.2f}×)")
                 floor = 1000 * arguments.batch * needed_macs(work.spec) / peak
                 cells = [
                     f"{times[p]:.1f} ({times[p] / ours:.1f}×)" if p in times else "–" for p in peers

@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+from importlib import import_module, util
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,11 @@ def need(available, what, switch):
 
 def need_programs(*names):
     need(all(map(shutil.which, names)), " and ".join(names), "MPGCN_REQUIRE_TOOLS")
+
+
+def need_module(name):
+    need(util.find_spec(name), name, "MPGCN_REQUIRE_TOOLS")
+    return import_module(name)
 
 
 def need_gpu():

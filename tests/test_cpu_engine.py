@@ -147,18 +147,3 @@ def test_bf16_is_refused_where_the_kernels_lack_it(monkeypatch):
     monkeypatch.setenv("MPGCN_ISA", KERNELS[-1][0])
     with pytest.raises(MpgcnError, match="bf16 needs AVX-512 BF16"):
         Recognizer(odd_case("1-frames").stored, "cpu", "bf16")
-
-
-def test_a_damaged_plan_is_an_error_and_never_a_crash():
-    case = odd_case("1-frames")
-    plan, random = build_plan(case.stored), np.random.default_rng(0)
-    for length in random.integers(0, len(plan), 50):
-        with pytest.raises(MpgcnError, match="plan"):
-            native().cpu_engine(plan[:length], "fp32", 1)
-    words = np.frombuffer(plan, np.int32)
-    counts = np.flatnonzero((words > 0) & (words < 1000))
-    for place in counts[:: len(counts) // 100]:
-        damaged = words.copy()
-        damaged[place] = 2**31 - 1
-        with pytest.raises(MpgcnError, match="plan"):
-            native().cpu_engine(damaged, "fp32", 1)

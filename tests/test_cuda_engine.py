@@ -138,6 +138,7 @@ def test_an_engine_that_fails_its_probe_does_not_serve(cuda):
     stored = Case(narrow()).stored
     plan = proven_plan(stored)
     np.frombuffer(plan, np.float32)[-1] += 0.1
+    native().seal_plan(plan)
     with pytest.raises(MpgcnError, match="failed its probe"):
         native().CudaEngine(plan, 0)
     with pytest.raises(MpgcnError, match="no probe"):
@@ -172,9 +173,8 @@ def test_a_gpu_that_cannot_be_used_is_never_passed_over_in_silence(emulator, mon
     monkeypatch.setenv("MPGCN_EMULATOR_GPU", "turing")
     with pytest.warns(UserWarning, match="sm_75"):
         assert Recognizer(stored).device == "cpu"
-    monkeypatch.setitem(
-        sys.modules, "mpgcn_native", types.SimpleNamespace(cpu_engine=native().cpu_engine)
-    )
+    cpu_only = {name: value for name, value in vars(native()).items() if "cuda" not in name.lower()}
+    monkeypatch.setitem(sys.modules, "mpgcn_native", types.SimpleNamespace(**cpu_only))
     with pytest.warns(UserWarning, match="MPGCN_CUDA=1 pip install"):
         assert Recognizer(stored).device == "cpu"
     with pytest.raises(MpgcnError, match="were not built"):

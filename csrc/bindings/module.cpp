@@ -58,6 +58,13 @@ PYBIND11_MODULE(MPGCN_MODULE, module) {
       .def("describe", &Engine::describe)
       .def("run", mpgcn::run, py::arg("poses").noconvert(), py::arg("objects").noconvert(),
            py::arg("logits").noconvert(), py::arg("features").noconvert() = py::none());
+  module.def("seal_plan", [](const py::buffer& plan) {
+    const py::buffer_info bytes = plan.request(true);
+    mpgcn::seal_plan(bytes.ptr, size_t(bytes.size * bytes.itemsize));
+  });
+  module.def("plan_metadata", [](const py::buffer& plan) {
+    return py::bytes(mpgcn::parse_buffer(plan.request()).metadata);
+  });
   mpgcn::bind_cpu(module);
   mpgcn::bind_training(module);
 #ifdef MPGCN_CUDA_BUILD

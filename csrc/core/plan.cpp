@@ -1,6 +1,7 @@
 #include "core/plan.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 
@@ -10,6 +11,7 @@ namespace mpgcn {
 namespace {
 
 constexpr char kMagic[8] = {'M', 'P', 'G', 'C', 'N', 'P', 'L', 'N'};
+constexpr size_t kChecksumAt = sizeof kMagic + 4, kHeaderBytes = kChecksumAt + 8;
 // The limits of mpgcn_fast/runtime/spec.py. They keep every index within an int.
 constexpr int kMaxFrames = 2048, kMaxPeople = 64, kMaxPoints = 256, kMaxClipNodes = 1 << 20;
 constexpr int kMaxBlocks = 16, kMaxClasses = 10000, kMaxCount = 1 << 28;
@@ -17,6 +19,15 @@ constexpr int kMaxBlocks = 16, kMaxClasses = 10000, kMaxCount = 1 << 28;
 template <class... Parts>
 [[noreturn]] void damaged(const Parts&... parts) {
   fail(ErrorKind::kBadPlan, "the plan is damaged (", parts..., "); export it again");
+}
+
+// Fletcher's sums of the words after the header, so that a flipped bit in a weight is noticed.
+std::array<uint32_t, 2> checksum(const void* bytes, size_t size) {
+  const uint32_t* const words = static_cast<const uint32_t*>(bytes);
+  uint64_t sum = 0, sum_of_sums = 0;
+  for (size_t index = kHeaderBytes / 4; index < size / 4; ++index)
+    sum_of_sums += sum += words[index];
+  return {uint32_t(sum % UINT32_MAX), uint32_t(sum_of_sums % UINT32_MAX)};
 }
 
 class Reader {
@@ -44,6 +55,11 @@ class Reader {
   }
 
   int integer(const char* name, int low, int high) { return integers(name, 1, low, high)[0]; }
+
+  std::string_view text(const char* name) {
+    const Span<char> span = take<char>(name, integer(name, 0, kMaxCount));
+    return {span.data, span.size};
+  }
 
   Span<float> floats(const char* name, size_t count) {
     const Span<float> span = take<float>(name, count);
@@ -160,9 +176,12 @@ Plan parse_plan(const void* bytes, size_t size) {
     fail(ErrorKind::kBadPlan, "this plan has format version ", version,
          " and this build reads up to ", kPlanVersion, "; upgrade or reinstall mpgcn-fast");
   }
+  if (std::memcmp(in.take<uint32_t>("the checksum", 2).data, checksum(bytes, size).data(), 8)) {
+    damaged("it is cut short or altered");
+  }
   Plan plan;
   NetworkShape& shape = plan.shape;
-  plan.metadata = in.take<char>("the metadata", in.integer("the metadata's size", 0, kMaxCount));
+  plan.metadata = in.text("the metadata");
   const ClipShape clip = shape.clip = read_clip_shape(in);
   shape.graphs = in.integer("separate graphs", 0, 1) ? clip.people : 1;
   shape.nodes = clip.people / shape.graphs * clip.points();
@@ -170,6 +189,10 @@ Plan parse_plan(const void* bytes, size_t size) {
   shape.classes = in.integer("classes", 1, kMaxClasses);
   plan.parents = in.integers("a parent", clip.points(), 0, clip.points() - 1);
   plan.group_of = in.integers("a group", shape.nodes, 0, shape.groups - 1);
+  plan.left_to_right = in.integer("the slot order", 0, 1);
+  plan.frame_height = in.integer("the frame height", 0, kMaxCount);
+  for (int label = 0; label < shape.classes; ++label)
+    plan.class_names.push_back(in.text("a class"));
   const std::vector<int32_t> starts = list_group_members(plan).starts;
   if (std::adjacent_find(starts.begin(), starts.end()) != starts.end()) damaged("an empty group");
 
@@ -187,6 +210,15 @@ Plan parse_plan(const void* bytes, size_t size) {
   }
   if (!in.finished()) damaged("there are bytes after its end");
   return plan;
+}
+
+void require_plan_size(uintmax_t size) {
+  if (size > INT32_MAX) fail(ErrorKind::kBadPlan, "larger than 2 GB, so it is not a plan");
+}
+
+void seal_plan(void* bytes, size_t size) {
+  if (size < kHeaderBytes) damaged("it has no header");
+  std::memcpy(static_cast<char*>(bytes) + kChecksumAt, checksum(bytes, size).data(), 8);
 }
 
 GroupMembers list_group_members(const Plan& plan) {

@@ -2,6 +2,7 @@
 // mpgcn_fast/runtime/plan.py writes it, and docs/architecture.md has the format.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "core/basics.h"
@@ -81,7 +82,9 @@ struct Probe {
 
 // A view of validated bytes, which must outlive it. Engines copy what they need.
 struct Plan {
-  Span<char> metadata;  // the model's description, as JSON
+  std::string_view metadata;  // the model's description, as JSON
+  std::vector<std::string_view> class_names;
+  int left_to_right, frame_height;  // how a caller should prepare a clip
   NetworkShape shape;
   Span<int32_t> parents;   // [points]
   Span<int32_t> group_of;  // [nodes]
@@ -93,6 +96,12 @@ struct Plan {
 
 // `bytes` must be aligned to 4. Throws an Error for anything that is not a whole, sound plan.
 Plan parse_plan(const void* bytes, size_t size);
+
+// Refuses a size that no plan has, before anything is allocated for it.
+void require_plan_size(uintmax_t size);
+
+// Writes the checksum into a finished plan.
+void seal_plan(void* bytes, size_t size);
 
 // The nodes of each attention group: members[starts[g]] up to the next start.
 struct GroupMembers {

@@ -1,7 +1,7 @@
 import platform
 from argparse import Namespace
 from collections.abc import Callable
-from importlib import import_module
+from importlib import import_module, util
 
 from mpgcn_fast import __version__
 from mpgcn_fast.cli.tables import table
@@ -9,6 +9,7 @@ from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.runtime import plan
 from mpgcn_fast.runtime.devices import cuda_obstacle, driver_gpus
 from mpgcn_fast.runtime.native import native
+from mpgcn_fast.runtime.tensorrt_library import PACKAGES, TensorRT, plugin_path
 
 _LIBRARIES = ("numpy", "safetensors", "yaml", "tqdm", "torch", "matplotlib", "tensorboard")
 
@@ -24,6 +25,7 @@ def run(_: Namespace) -> int:
         "CUDA kernels": _cuda_kernels,
         "inference": _inference,
         "training": _training,
+        "exports": _exports,
     }
     rows = []
     for name, check in checks.items():
@@ -99,3 +101,13 @@ def _training() -> str:
 
     device = choose_device("auto")
     return f"{device}, {resolve_precision('auto', device)}"
+
+
+def _exports() -> str:
+    """These are optional, so what is missing is noted and is no failure."""
+    has_onnx = all(map(util.find_spec, ("onnx", "onnxruntime")))
+    onnx = "ONNX ready" if has_onnx else "for ONNX, run `pip install onnx onnxruntime`"
+    if not any(map(util.find_spec, PACKAGES)):
+        return f"{onnx}; no TensorRT (see docs/deployment.md)"
+    plugin = plugin_path() if plugin_path().exists() else "not built (it needs TensorRT's headers)"
+    return f"{onnx}; {TensorRT.find().version}; plugin {plugin}"

@@ -59,6 +59,8 @@ def build_parser() -> ArgumentParser:
         "--frame-height", type=int, help="of its training videos (default: the preset's)"
     )
 
+    _add_export_options(command("export", "exporting", "write a checked .onnx, .engine or .mpgcn"))
+
     sub = command("bench", "benching", "time a model on this machine")
     sub.add_argument(
         "model", type=Path, nargs="?", metavar="MODEL", help="default: an untrained nba model"
@@ -85,6 +87,27 @@ def _add_training_options(sub: ArgumentParser) -> None:
     sub.add_argument("--init", type=Path, metavar="MODEL", help="fine-tune from this model")
     sub.add_argument("--resume", action="store_true", help="go on from the run's checkpoint")
     sub.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+
+
+def _add_export_options(sub: ArgumentParser) -> None:
+    sub.add_argument("model", type=Path, metavar="MODEL")
+    sub.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    sub.add_argument(
+        "--precision",
+        type=str.lower,
+        choices=("fp32", "fp16"),
+        help="default: fp32 for ONNX, fp16 for TensorRT",
+    )
+    sub.add_argument("--force", action="store_true", help="replace FILE")
+    group = sub.add_argument_group("TensorRT")
+    group.add_argument(
+        "--route", choices=("auto", "plugin", "onnx"), default="auto", help="default: the faster"
+    )
+    group.add_argument("--batch", type=int, default=1, help="the batch to tune for (default: 1)")
+    group.add_argument("--max-batch", type=int, help="default: 16")
+    group.add_argument(
+        "--timing-cache", type=Path, metavar="FILE", help="default: beside the engine"
+    )
 
 
 def _add_engine_options(sub: ArgumentParser) -> None:

@@ -4,10 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mpgcn_fast.runtime.spec import ModelSpec
-
-BONE_EPSILON = 1e-4
-LEAST_SPREAD = 1e-3  # as a share of the distance from the origin
+from mpgcn_fast.runtime.spec import BONE_EPSILON, LEAST_SPREAD, ModelSpec
 
 
 class InputStreams(nn.Module):

@@ -16,6 +16,10 @@ from mpgcn_fast.runtime.spec import ModelSpec
 def device_logits(
     engine: Any, device: str, spec: ModelSpec, poses: Tensor, objects: Any, check: bool
 ) -> Tensor:
+    if not hasattr(engine, "enqueue"):
+        raise MpgcnError(
+            f"only our CUDA engine takes CUDA tensors, not {engine.describe()}; pass arrays"
+        )
     given = [poses] if objects is None else [poses, objects]
     for tensor in given:
         place = str(tensor.device) if torch.is_tensor(tensor) else "the host"

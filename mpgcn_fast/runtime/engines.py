@@ -1,15 +1,17 @@
 """Opening the engine for a device."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.errors import MpgcnError, require_range
+from mpgcn_fast.runtime.devices import resolve_device
 from mpgcn_fast.runtime.model_file import StoredModel
 from mpgcn_fast.runtime.native import native
-from mpgcn_fast.runtime.plan import Probe, build_plan, with_probe
+from mpgcn_fast.runtime.plan import Probe, build_plan, plan_spec, with_probe
 from mpgcn_fast.runtime.probe import probe_clip
+from mpgcn_fast.runtime.spec import ModelSpec
 
 MAX_THREADS = 256
 
@@ -22,6 +24,13 @@ class Engine(Protocol):
     ) -> None: ...
 
 
+class Opened(NamedTuple):
+    spec: ModelSpec
+    engine: Engine
+    device: str
+    precision: str
+
+
 def proven_plan(model: StoredModel) -> bytearray:
     """The plan with its probe, whose logits come from the CPU engine in fp32."""
     plan = build_plan(model)
@@ -30,14 +39,25 @@ def proven_plan(model: StoredModel) -> bytearray:
     return with_probe(plan, probe)
 
 
-def open_engine(model: StoredModel, device: str, precision: str, threads: int | None) -> Engine:
-    """`device` is `cpu` or `cuda:N`."""
+def open_model(
+    model: StoredModel, device: str, precision: str | None, threads: int | None
+) -> Opened:
+    device = resolve_device(device, precision)
+    plan = build_plan(model) if device == "cpu" else proven_plan(model)
+    return open_plan(plan, device, precision, threads)
+
+
+def open_plan(
+    plan: bytes | bytearray, device: str, precision: str | None, threads: int | None
+) -> Opened:
     if threads is not None:
         require_range("threads", threads, 1, MAX_THREADS)
+    device = resolve_device(device, precision)
+    precision = (precision or ("fp32" if device == "cpu" else "fp16")).lower()
     if device == "cpu":
-        return native().cpu_engine(build_plan(model), precision, threads or 0)
-    if precision != "fp16":
-        raise MpgcnError(
-            f"the CUDA engine runs in fp16, not {precision}; fp32 and bf16 need the CPU"
-        )
-    return native().CudaEngine(proven_plan(model), int(device.removeprefix("cuda:")))
+        engine = native().cpu_engine(plan, precision, threads or 0)
+    elif precision == "fp16":
+        engine = native().CudaEngine(plan, int(device.removeprefix("cuda:")))
+    else:
+        raise MpgcnError(f"the CUDA engine runs in fp16, not {precision}; use the CPU for that")
+    return Opened(plan_spec(plan), engine, device, precision)

@@ -45,13 +45,15 @@ def write_tensors(
         )
 
 
-def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Tensors]:
+def require_sane_file(path: Path) -> None:
     if not path.is_file():
         raise MpgcnError("no such file")
     if path.stat().st_size > MAX_FILE_BYTES:
-        raise MpgcnError(
-            f"larger than {MAX_FILE_BYTES >> 30} GB, so it is not an mpgcn-fast {kind}"
-        )
+        raise MpgcnError(f"larger than {MAX_FILE_BYTES >> 30} GB, so it is not one of our files")
+
+
+def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Tensors]:
+    require_sane_file(path)
     try:
         with safe_open(path, framework="numpy") as file:
             header = json.loads((file.metadata() or {}).get(f"mpgcn_{kind}", "{}"))

@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mpgcn_fast.data.clip import Floats
+from mpgcn_fast.errors import concerning
 from mpgcn_fast.runtime.folding import FoldedBlock, Folder, fold_block
 from mpgcn_fast.runtime.model_file import StoredModel
-from mpgcn_fast.runtime.spec import STREAMS, BlockShape
+from mpgcn_fast.runtime.native import native
+from mpgcn_fast.runtime.spec import STREAMS, BlockShape, ModelSpec
+from mpgcn_fast.schema import parse
 
 MAGIC = b"MPGCNPLN"
 FORMAT_VERSION = 1
@@ -30,6 +33,15 @@ class _Writer(bytearray):
         for value in values:
             self.extend(np.asarray(value, "<i4").tobytes())
 
+    def text(self, text: str) -> None:
+        encoded = text.encode()
+        self.integers(len(encoded))
+        self.extend(encoded + bytes(-len(encoded) % 4))
+
+    def sealed(self) -> "_Writer":
+        native().seal_plan(self)
+        return self
+
     def floats(self, *arrays: ArrayLike) -> None:
         for array in arrays:
             self.extend(np.asarray(array, "<f4").tobytes())
@@ -39,15 +51,17 @@ def build_plan(model: StoredModel) -> bytearray:
     spec = model.spec
     layout, network = spec.layout, spec.network
     out = _Writer(MAGIC)
-    metadata = json.dumps(asdict(spec)).encode()
-    out.integers(FORMAT_VERSION, len(metadata))
-    out.extend(metadata + bytes(-len(metadata) % 4))
+    out.integers(FORMAT_VERSION, 0, 0)  # and room for the checksum
+    out.text(json.dumps(asdict(spec)))
     out.integers(
         spec.clip.frames, spec.clip.people, len(layout.skeleton.joints), len(layout.objects)
     )
     out.integers(layout.channels, layout.axes, layout.centre)
     out.integers(network.scaling == "spread", network.mask_missing, network.separate_graphs)
     out.integers(max(spec.group_of) + 1, len(spec.classes), layout.parents, spec.group_of)
+    out.integers(spec.clip.slots == "left-to-right", spec.clip.frame_height or 0)
+    for name in spec.classes:
+        out.text(name)
 
     def write_blocks(prefix: str, shapes: list[BlockShape]) -> None:
         out.integers(len(shapes))
@@ -64,14 +78,19 @@ def build_plan(model: StoredModel) -> bytearray:
     write_blocks("main", spec.main_blocks)
     out.floats(*Folder(model).linear("classifier", network.main_widths[-1], len(spec.classes)))
     out.integers(0)  # probes
-    return out
+    return out.sealed()
 
 
 def with_probe(plan: bytearray, probe: Probe) -> bytearray:
     out = _Writer(memoryview(plan)[:-4])
     out.integers(1)
     out.floats(*probe)
-    return out
+    return out.sealed()
+
+
+def plan_spec(plan: bytes | bytearray) -> ModelSpec:
+    with concerning("the plan's metadata", ValueError):
+        return parse(ModelSpec, json.loads(native().plan_metadata(plan)))
 
 
 def _write_block(out: _Writer, block: FoldedBlock, nodes: int) -> None:

@@ -6,8 +6,16 @@ from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.runtime.folding import Folder
 from mpgcn_fast.runtime.model_file import StoredModel
 
+PROBE_TOLERANCE = 2e-2  # fp16 rounding alone moves logits by about a thousandth
 
-def probe_clip(model: StoredModel) -> tuple[Floats, Floats]:
+
+def probe_error(logits: Floats, wanted: Floats) -> float:
+    """The worst clip's relative error. Logits all near zero are held to an absolute one."""
+    sizes = np.maximum(np.linalg.norm(wanted, axis=1), 1)
+    return float((np.linalg.norm(logits - wanted, axis=1) / sizes).max())
+
+
+def probe_clip(model: StoredModel, seed: int = 0) -> tuple[Floats, Floats]:
     """A batch of one clip, drawn to match the input norms' statistics.
 
     So it has the units of the training data, and overflows fp16 no sooner than that would, yet no
@@ -22,7 +30,7 @@ def probe_clip(model: StoredModel) -> tuple[Floats, Floats]:
                 return folder.tensor(f"input_norms.{branch}.{name}", 2 * channels)[:channels]
         return None
 
-    random = np.random.RandomState(0)
+    random = np.random.RandomState(seed)
     points = np.zeros((1, spec.clip.frames, spec.clip.people, len(spec.layout.points), channels))
     if (mean := statistic("running_mean", "joint")) is not None:
         points += mean

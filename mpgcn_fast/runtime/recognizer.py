@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from mpgcn_fast.data.clip import Clip, Floats, checked_clip, require_finite, shaped_arrays, visible
 from mpgcn_fast.data.fitting import fit_clip, stack
-from mpgcn_fast.errors import MpgcnError, concerning
-from mpgcn_fast.runtime.devices import resolve_device
-from mpgcn_fast.runtime.engines import open_engine
-from mpgcn_fast.runtime.model_file import StoredModel, read_model
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.runtime.engines import Opened, open_model
+from mpgcn_fast.runtime.loading import open_file
+from mpgcn_fast.runtime.model_file import StoredModel
 
 # Clips in one native call. Python sees Ctrl-C only between calls.
 CHUNK_CLIPS = 64
@@ -35,19 +35,21 @@ class Prediction:
 
 
 class Recognizer:
-    """A model on a native engine. Several threads may call one at once."""
+    """A model on an engine. Several threads may call one at once."""
 
     def __init__(
         self,
-        model: StoredModel,
+        model: StoredModel | Opened,
         device: str = "auto",
         precision: str | None = None,
         threads: int | None = None,
     ) -> None:
-        self.spec = model.spec
-        self.device = resolve_device(device, precision)
-        self.precision = (precision or ("fp32" if self.device == "cpu" else "fp16")).lower()
-        self._engine = open_engine(model, self.device, self.precision, threads)
+        opened = (
+            model if isinstance(model, Opened) else open_model(model, device, precision, threads)
+        )
+        self.spec, self._engine, self.device, self.precision = opened
+        # A TensorRT engine takes no more than its profile allows.
+        self._chunk = min(CHUNK_CLIPS, getattr(self._engine, "max_batch", CHUNK_CLIPS))
 
     @staticmethod
     def load(
@@ -56,11 +58,11 @@ class Recognizer:
         precision: str | None = None,
         threads: int | None = None,
     ) -> "Recognizer":
-        """Open a model file or a run's folder. With no precision: fp32 on a CPU, fp16 on a GPU."""
-        device = resolve_device(device, precision)
-        model = read_model(path)
-        with concerning(path):
-            return Recognizer(model, device, precision, threads)
+        """Open a model, a run's folder, or an .mpgcn, .onnx or .engine export.
+
+        With no precision, a model or plan runs in fp32 on a CPU and in fp16 on a GPU.
+        """
+        return Recognizer(open_file(Path(path), device, precision, threads))
 
     def __repr__(self) -> str:
         return f"Recognizer({self.backend})"
@@ -113,8 +115,8 @@ class Recognizer:
 
     def _run(self, poses: Floats, objects: Floats, features: Floats | None = None) -> Floats:
         logits = np.empty((len(poses), len(self.classes)), np.float32)
-        for start in range(0, len(poses), CHUNK_CLIPS):
-            chunk = slice(start, start + CHUNK_CLIPS)
+        for start in range(0, len(poses), self._chunk):
+            chunk = slice(start, start + self._chunk)
             wanted = None if features is None else features[chunk]
             try:
                 self._engine.run(poses[chunk], objects[chunk], logits[chunk], wanted)

@@ -14,6 +14,8 @@ Stream = Literal["joint", "joint-motion", "bone", "bone-motion"]
 STREAMS: tuple[Stream, ...] = get_args(Stream)
 
 NORM_EPSILON = 1e-5
+BONE_EPSILON = 1e-4
+LEAST_SPREAD = 1e-3  # as a share of the distance from the origin
 DILATIONS = (1, 2)
 TAPS = 3
 WIDTH_STEP = 32  # a quarter of it, one temporal branch, is the narrowest tensor-core tile
@@ -129,6 +131,17 @@ class ModelSpec:
         """Frames, nodes and width of the last block's output for one clip."""
         frames = -(-self.clip.frames // 2 ** self.network.main_strides.count(2))
         return frames, self.clip.people * len(self.layout.points), self.network.main_widths[-1]
+
+    @property
+    def input_shapes(self) -> dict[str, tuple[int, ...]]:
+        """An export's inputs, without the batch axis."""
+        layout, frames = self.layout, self.clip.frames
+        poses = {"poses": (frames, self.clip.people, len(layout.skeleton.joints), layout.channels)}
+        return (
+            {**poses, "objects": (frames, len(layout.objects), layout.channels)}
+            if layout.objects
+            else {**poses}
+        )
 
     @property
     def batch_axes(self) -> dict[str, int | None]:

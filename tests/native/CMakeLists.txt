@@ -3,6 +3,9 @@
 add_executable(run_plan run_plan.cpp)
 target_link_libraries(run_plan PRIVATE mpgcn_core)
 
+add_executable(fuzz_plan fuzz_plan.cpp)
+target_link_libraries(fuzz_plan PRIVATE mpgcn_core)
+
 if(CMAKE_CROSSCOMPILING)
   return()
 endif()
@@ -20,6 +23,12 @@ endif()
 target_compile_definitions(mpgcn_emulated_cuda INTERFACE MPGCN_CUDA_BUILD="the emulator")
 target_link_libraries(mpgcn_emulated_cuda PUBLIC mpgcn_core)
 target_link_libraries(run_plan PRIVATE mpgcn_emulated_cuda)
+target_link_libraries(fuzz_plan PRIVATE mpgcn_emulated_cuda)
+target_sources(run_plan PRIVATE ${PROJECT_SOURCE_DIR}/csrc/trt/plugin_model.cpp)
+
+add_executable(c_api_check c_api_check.cpp ${PROJECT_SOURCE_DIR}/csrc/api/c_api.cpp)
+target_include_directories(c_api_check PRIVATE ${PROJECT_SOURCE_DIR}/csrc/include)
+target_link_libraries(c_api_check PRIVATE mpgcn_emulated_cuda)
 
 add_executable(planted_faults planted_faults.cpp)
 target_link_libraries(planted_faults PRIVATE mpgcn_emulated_cuda)

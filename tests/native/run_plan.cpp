@@ -1,27 +1,20 @@
 // Runs a plan with no Python, for qemu and the sanitizers.
 //   run_plan MODE PLAN POSES OBJECTS OUTPUT
-// MODE is fp32 or bf16 for the CPU, cuda, or cuda-streams. The arrays are raw float32, and the
-// output is the logits and then the features.
+// MODE is fp32 or bf16 for the CPU, cuda, cuda-streams or plugin. The arrays are raw float32, and
+// the output is the logits and then the features.
 #include <fstream>
 #include <iostream>
 
 #include "core/error.h"
 #include "cpu/cpu_engine.h"
+#include "read_file.h"
 #ifdef MPGCN_CUDA_BUILD
-#include "cuda/cuda_engine.h"
+#include "trt/plugin_model.h"
 #endif
 
 using namespace mpgcn;
 
 namespace {
-
-template <class T>
-std::vector<T> read_file(const char* path) {
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  std::vector<T> content(size_t(file.tellg()) / sizeof(T));
-  file.seekg(0).read(reinterpret_cast<char*>(content.data()), content.size() * sizeof(T));
-  return content;
-}
 
 #ifdef MPGCN_CUDA_BUILD
 // From device memory on the second device. Each clip has a stream of its own, and the streams are
@@ -54,10 +47,35 @@ void run_on_streams(const Plan& plan, const Batch& host) {
   cuda::copy(host.features, batch.features, features, streams[0].get());
   MPGCN_CHECK(cudaStreamSynchronize(streams[0].get()));
 }
+
+// The plugin's logic, in the order in which TensorRT calls it, with no TensorRT. It gives no
+// features.
+void run_as_plugin(const std::vector<char>& bytes, const ClipShape& clip, const Batch& host) {
+  const trt::PluginModel built(bytes.data(), bytes.size());
+  trt::PluginModel loaded(built.plan_bytes().data(), built.plan_bytes().size());
+  const int64_t clips = host.clips;
+  std::vector<std::vector<int64_t>> shapes{
+      {clips, clip.frames, clip.people, clip.joints, clip.channels}};
+  if (clip.objects) shapes.push_back({clips, clip.frames, clip.objects, clip.channels});
+  loaded.require_inputs(shapes);
+  const cuda::Memory workspace = cuda::allocate(loaded.workspace_bytes(host.clips + 1));
+  const void* const inputs[] = {host.poses, host.objects};
+  const cuda::Stream stream = cuda::make_stream();
+  loaded.enqueue(host.clips, inputs, host.logits, workspace.get(), stream.get());
+  MPGCN_CHECK(cudaStreamSynchronize(stream.get()));
+  ++shapes.back()[1];
+  try {
+    loaded.require_inputs(shapes);
+  } catch (const Error& error) {
+    std::cout << error.what() << '\n';
+  }
+}
 #endif
 
-void run(const std::string& mode, const Plan& plan, const Batch& batch) {
+void run(const std::string& mode, const std::vector<char>& bytes, const Batch& batch) {
+  const Plan plan = parse_plan(bytes.data(), bytes.size());
 #ifdef MPGCN_CUDA_BUILD
+  if (mode == "plugin") return run_as_plugin(bytes, plan.shape.clip, batch);
   if (mode == "cuda") return cuda::CudaEngine(plan, 0).run(batch);
   if (mode == "cuda-streams") return run_on_streams(plan, batch);
 #endif
@@ -77,7 +95,7 @@ int main(int count, char** arguments) try {
   const size_t clips = poses.size() / plan.shape.clip.pose_values();
   const size_t logits = clips * plan.shape.classes;
   std::vector<float> output(logits + clips * plan.shape.feature_values());
-  run(arguments[1], plan,
+  run(arguments[1], bytes,
       {clips, poses.data(), objects.data(), output.data(), output.data() + logits});
   std::ofstream(arguments[5], std::ios::binary)
       .write(reinterpret_cast<const char*>(output.data()), output.size() * sizeof(float));

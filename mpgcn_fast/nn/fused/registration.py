@@ -93,9 +93,8 @@ def fused_op(
                 x, saved[: ctx.weights], ctx.tables, saved[ctx.weights :], given
             )
 
-    _LIBRARY.impl(
-        name, lambda x, weights, tables: list(Differentiable.apply(tables, x, *weights)), "Autograd"
-    )
+    apply: Op = Differentiable.apply
+    _LIBRARY.impl(name, lambda x, weights, tables: list(apply(tables, x, *weights)), "Autograd")
     return op
 
 

@@ -1,0 +1,156 @@
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "core/error.h"
+#include "cpu/cpu_engine.h"
+#include "mpgcn/mpgcn.h"
+#ifdef MPGCN_CUDA_BUILD
+#include "cuda/cuda_engine.h"
+#endif
+
+struct mpgcn_model {
+  mpgcn_shape shape;
+  std::vector<std::string> classes;
+  std::string metadata;
+  mpgcn_backend backend;
+  std::unique_ptr<mpgcn::Engine> engine;
+};
+
+namespace {
+
+using namespace mpgcn;
+
+thread_local char last_error[512];
+
+template <class Action>
+mpgcn_status guarded(const Action& action, const char* file = nullptr) noexcept {
+  const auto report = [&](mpgcn_status status, const char* message) {
+    std::snprintf(last_error, sizeof last_error, "%s%s%s", file ? file : "", file ? ": " : "",
+                  message);
+    return status;
+  };
+  try {
+    action();
+    last_error[0] = '\0';
+    return MPGCN_OK;
+  } catch (const Error& error) {
+    static_assert(int(ErrorKind::kBadPlan) + 1 == MPGCN_BAD_PLAN &&
+                  int(ErrorKind::kNonFinite) + 1 == MPGCN_NON_FINITE);
+    return report(mpgcn_status(int(error.kind) + 1), error.what());
+  } catch (const std::exception& error) {
+    return report(MPGCN_SYSTEM, error.what());
+  }
+}
+
+void require(const void* pointer, const char* name) {
+  if (!pointer) fail(ErrorKind::kBadInput, name, " is null");
+}
+
+std::unique_ptr<Engine> make_engine(const Plan& plan, const mpgcn_options& options) {
+  if (options.backend == MPGCN_CPU_FP32)
+    return cpu::make_engine(plan, Precision::kFp32, options.threads);
+  if (options.backend == MPGCN_CPU_BF16)
+    return cpu::make_engine(plan, Precision::kBf16, options.threads);
+  if (options.backend != MPGCN_CUDA_FP16) fail(ErrorKind::kUnsupported, "unknown back end");
+#ifdef MPGCN_CUDA_BUILD
+  return std::make_unique<cuda::CudaEngine>(plan, options.gpu);
+#else
+  fail(ErrorKind::kUnsupported, "libmpgcn was built without CUDA; build it with -DMPGCN_CUDA=1");
+#endif
+}
+
+mpgcn_model* load(const std::vector<char>& bytes, const mpgcn_options* given) {
+  const Plan plan = parse_plan(bytes.data(), bytes.size());
+  const ClipShape& clip = plan.shape.clip;
+  const mpgcn_options options = given ? *given : mpgcn_options{};
+  return new mpgcn_model{{clip.frames, clip.people, clip.joints, clip.objects, clip.channels,
+                          plan.shape.classes, plan.left_to_right, plan.frame_height},
+                         {plan.class_names.begin(), plan.class_names.end()},
+                         std::string(plan.metadata),
+                         options.backend,
+                         make_engine(plan, options)};
+}
+
+Batch checked_batch(const mpgcn_model* model, size_t clips, const float* poses,
+                    const float* objects, float* logits) {
+  require(model, "model");
+  if (clips > 0) {
+    require(poses, "poses");
+    require(logits, "logits");
+    if (model->shape.objects > 0) require(objects, "objects");
+  }
+  return {clips, poses, objects, logits, nullptr};
+}
+
+}  // namespace
+
+mpgcn_status mpgcn_load(const char* path, const mpgcn_options* options, mpgcn_model** model) {
+  const auto read_and_load = [&] {
+    require(model, "model");
+    *model = nullptr;
+    require(path, "path");
+    std::error_code error;
+    const uintmax_t size = std::filesystem::file_size(path, error);
+    if (error) fail(ErrorKind::kBadPlan, error.message());
+    require_plan_size(size);
+    std::vector<char> bytes(size);
+    if (!std::ifstream(path, std::ios::binary).read(bytes.data(), size)) {
+      fail(ErrorKind::kBadPlan, std::strerror(errno));
+    }
+    *model = load(bytes, options);
+  };
+  return guarded(read_and_load, path);
+}
+
+mpgcn_status mpgcn_load_memory(const void* plan, size_t bytes, const mpgcn_options* options,
+                               mpgcn_model** model) {
+  return guarded([&] {
+    require(model, "model");
+    *model = nullptr;
+    require(plan, "plan");
+    require_plan_size(bytes);
+    const char* const start = static_cast<const char*>(plan);
+    *model = load({start, start + bytes}, options);  // a copy, since it may not be aligned
+  });
+}
+
+void mpgcn_free(mpgcn_model* model) { delete model; }
+
+const mpgcn_shape* mpgcn_get_shape(const mpgcn_model* model) {
+  return model ? &model->shape : nullptr;
+}
+
+const char* mpgcn_class_name(const mpgcn_model* model, int index) {
+  return model && index >= 0 && index < model->shape.classes ? model->classes[index].c_str()
+                                                             : nullptr;
+}
+
+const char* mpgcn_metadata(const mpgcn_model* model) {
+  return model ? model->metadata.c_str() : nullptr;
+}
+
+mpgcn_status mpgcn_run(const mpgcn_model* model, size_t clips, const float* poses,
+                       const float* objects, float* logits) {
+  return guarded([&] {
+    const Batch batch = checked_batch(model, clips, poses, objects, logits);
+    model->engine->run(batch);
+  });
+}
+
+mpgcn_status mpgcn_run_cuda(const mpgcn_model* model, size_t clips, const float* poses,
+                            const float* objects, float* logits, [[maybe_unused]] void* stream) {
+  return guarded([&] {
+    [[maybe_unused]] const Batch batch = checked_batch(model, clips, poses, objects, logits);
+    if (model->backend != MPGCN_CUDA_FP16) {
+      fail(ErrorKind::kUnsupported, "this model is on the CPU; load it with MPGCN_CUDA_FP16");
+    }
+#ifdef MPGCN_CUDA_BUILD
+    static_cast<const cuda::CudaEngine&>(*model->engine)
+        .enqueue(batch, static_cast<cudaStream_t>(stream));
+#endif
+  });
+}
+
+const char* mpgcn_last_error(void) { return last_error; }

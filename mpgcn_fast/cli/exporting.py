@@ -1,0 +1,22 @@
+from argparse import Namespace
+
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.files import require_vacant
+from mpgcn_fast.runtime.loading import EXPORT_SUFFIXES
+from mpgcn_fast.runtime.model_file import read_model
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.model.suffix.lower() in EXPORT_SUFFIXES:
+        raise MpgcnError(f"{arguments.model} is an export already; export from model.safetensors")
+    model, output = read_model(arguments.model), arguments.output
+    if not arguments.force:
+        require_vacant(output, "add --force to replace it")
+
+    from mpgcn_fast.export.exporter import export
+    from mpgcn_fast.export.tensorrt_builder import BuildOptions
+
+    cache = arguments.timing_cache or output.with_suffix(".timing-cache")
+    options = BuildOptions(arguments.batch, arguments.max_batch or max(arguments.batch, 16), cache)
+    print(*export(model, output, arguments.precision, arguments.route, options), sep="\n")
+    print(f"wrote {output}")

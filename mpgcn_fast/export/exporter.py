@@ -1,0 +1,40 @@
+"""`mpgcn export`. The file's suffix chooses the format."""
+
+from pathlib import Path
+
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.export import onnx_bytes
+from mpgcn_fast.export.checking import CLIPS, reference_clips, require_agreement
+from mpgcn_fast.export.tensorrt_builder import BuildOptions
+from mpgcn_fast.export.tensorrt_export import export_engine
+from mpgcn_fast.files import staged
+from mpgcn_fast.runtime.engines import proven_plan
+from mpgcn_fast.runtime.loading import EXPORT_SUFFIXES, open_file
+from mpgcn_fast.runtime.model_file import StoredModel
+
+
+def export(
+    model: StoredModel,
+    path: Path,
+    precision: str | None = None,
+    route: str = "auto",
+    options: BuildOptions | None = None,
+) -> list[str]:
+    """Write `path` whole and checked, or not at all. Returns the lines of a report."""
+    suffix = path.suffix.lower()
+    if suffix not in EXPORT_SUFFIXES:
+        raise MpgcnError(f"{path}: the name must end in {', '.join(EXPORT_SUFFIXES)}")
+    if suffix == ".mpgcn" and precision:
+        raise MpgcnError("a plan serves every precision, which is chosen at load; leave it out")
+    reference = reference_clips(model)
+    if suffix == ".engine":
+        return export_engine(
+            model, reference, path, precision or "fp16", route, options or BuildOptions()
+        )
+    with staged(path) as draft:
+        draft.write_bytes(
+            onnx_bytes(model, precision or "fp32") if suffix == ".onnx" else proven_plan(model)
+        )
+        opened = open_file(draft, "cpu", None, None)
+        error = require_agreement(opened.engine, reference, opened.precision)
+    return [f"within {error:.0e} of the model on {CLIPS} clips ({opened.engine.describe()})"]

@@ -1,0 +1,58 @@
+"""Our ONNX export on ONNX Runtime."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from mpgcn_fast.data.clip import Floats
+from mpgcn_fast.errors import MpgcnError, concerning, require_version
+from mpgcn_fast.runtime.devices import parse_device
+from mpgcn_fast.runtime.foreign import ForeignEngine
+from mpgcn_fast.runtime.optional import optional_import
+from mpgcn_fast.runtime.spec import ModelSpec
+from mpgcn_fast.schema import parse
+
+FORMAT_VERSION = 1
+METADATA_KEY = "mpgcn"
+_CUDA = "CUDAExecutionProvider"
+
+
+@dataclass(frozen=True)
+class _Header:
+    format_version: int
+    precision: str
+    model: ModelSpec
+
+
+class OnnxEngine(ForeignEngine):
+    def __init__(self, path: Path, device: str, threads: int | None) -> None:
+        runtime = optional_import("onnxruntime")
+        runtime.disable_telemetry_events()
+        kind, index = parse_device(device)
+        on_gpu = kind != "cpu" and _CUDA in runtime.get_available_providers()
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = threads or 0
+        options.log_severity_level = 4
+        providers = [(_CUDA, {"device_id": index or 0})] if on_gpu else ["CPUExecutionProvider"]
+        # From bytes, so that the model cannot point at other files. Its errors share no base class.
+        with concerning("truncated, damaged or not ONNX", Exception):
+            self._session = runtime.InferenceSession(path.read_bytes(), options, providers)
+        self.device = f"cuda:{index or 0}" if _CUDA in self._session.get_providers() else "cpu"
+        if kind == "cuda" and self.device == "cpu":
+            raise MpgcnError(
+                "ONNX Runtime cannot use a GPU here; install onnxruntime-gpu, or use cpu"
+            )
+        with concerning("its metadata", ValueError, AttributeError):
+            content = json.loads(
+                self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "{}")
+            )
+            require_version("ONNX export", content.get("format_version"), FORMAT_VERSION)
+            header = parse(_Header, content)
+        self.spec, self.precision = header.model, header.precision
+        self._name = f"ONNX Runtime {runtime.__version__}"
+
+    def describe(self) -> str:
+        return self._name
+
+    def _logits(self, inputs: dict[str, Floats]) -> Floats:
+        return self._session.run(["logits"], inputs)[0]

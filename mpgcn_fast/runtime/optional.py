@@ -1,0 +1,13 @@
+"""Libraries that only exports need."""
+
+from importlib import import_module
+from typing import Any
+
+from mpgcn_fast.errors import MpgcnError
+
+
+def optional_import(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise MpgcnError(f"this needs {name} ({error}); run `pip install {name}`") from None

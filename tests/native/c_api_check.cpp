@@ -1,0 +1,54 @@
+// The C API's every function and status, on the emulator.
+//   c_api_check PLAN     (of a model with objects, whose first class is "class 0")
+#include <cuda_runtime.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "expect.h"
+#include "mpgcn/mpgcn.h"
+#include "read_file.h"
+
+static bool says(const char* words) { return std::strstr(mpgcn_last_error(), words); }
+
+int main(int, char** arguments) {
+  std::vector<char> plan = read_file<char>(arguments[1]);
+  mpgcn_model *cpu, *gpu, *none;
+  EXPECT(mpgcn_load(arguments[1], nullptr, &cpu) == MPGCN_OK && !*mpgcn_last_error());
+  const mpgcn_options second_gpu{MPGCN_CUDA_FP16, 0, 1}, absent_gpu{MPGCN_CUDA_FP16, 0, 9};
+  EXPECT(mpgcn_load_memory(plan.data(), plan.size(), &second_gpu, &gpu) == MPGCN_OK);
+  EXPECT(mpgcn_load(arguments[1], &absent_gpu, &none) == MPGCN_DEVICE && !none && says("no GPU 9"));
+  EXPECT(mpgcn_load("absent.mpgcn", nullptr, &none) == MPGCN_BAD_PLAN &&
+         says("absent.mpgcn: No such"));
+  EXPECT(mpgcn_load(nullptr, nullptr, &none) == MPGCN_BAD_INPUT);
+  plan[plan.size() / 2] ^= 1;
+  EXPECT(mpgcn_load_memory(plan.data(), plan.size(), nullptr, &none) == MPGCN_BAD_PLAN &&
+         says("altered"));
+
+  const mpgcn_shape shape = *mpgcn_get_shape(cpu);
+  EXPECT(shape.left_to_right == 1 && shape.frame_height == 0);
+  EXPECT(!std::strcmp(mpgcn_class_name(cpu, 0), "class 0") &&
+         !mpgcn_class_name(cpu, shape.classes));
+  EXPECT(std::strstr(mpgcn_metadata(cpu), "\"skeleton\""));
+
+  std::vector<float> poses(shape.frames * shape.people * shape.joints * shape.channels);
+  for (size_t at = 0; at < poses.size(); ++at) poses[at] = 100 + at % 97;
+  const std::vector<float> objects(shape.frames * shape.objects * shape.channels, 150);
+  std::vector<float> wanted(shape.classes), from_host = wanted, from_stream = wanted;
+  EXPECT(mpgcn_run(cpu, 1, poses.data(), objects.data(), wanted.data()) == MPGCN_OK);
+  EXPECT(mpgcn_run(gpu, 1, poses.data(), objects.data(), from_host.data()) == MPGCN_OK);
+  EXPECT(mpgcn_run_cuda(gpu, 1, poses.data(), objects.data(), from_stream.data(), nullptr) ==
+         MPGCN_OK);
+  EXPECT(from_host == from_stream && wanted[0] != 0 && std::fabs(from_host[0] - wanted[0]) < 0.02);
+
+  EXPECT(mpgcn_run(cpu, 0, nullptr, nullptr, nullptr) == MPGCN_OK);
+  EXPECT(mpgcn_run(cpu, 1, poses.data(), nullptr, wanted.data()) == MPGCN_BAD_INPUT &&
+         says("objects"));
+  EXPECT(mpgcn_run_cuda(cpu, 1, poses.data(), objects.data(), wanted.data(), nullptr) ==
+         MPGCN_UNSUPPORTED);
+  poses[3] = NAN;
+  EXPECT(mpgcn_run(cpu, 1, poses.data(), objects.data(), wanted.data()) == MPGCN_BAD_INPUT &&
+         says("NaN"));
+  for (mpgcn_model* model : {cpu, gpu, none}) mpgcn_free(model);
+  std::puts("ok");
+}

@@ -1,0 +1,83 @@
+// Damages a plan in seeded ways, reseals it so that the damage gets past the checksum, and parses
+// it. What the parser accepts is loaded and run. Built with the sanitizers, any crash is a finding.
+//   fuzz_plan PLAN ROUNDS
+#include <cstring>
+#include <iostream>
+#include <random>
+
+#include "core/error.h"
+#include "cpu/cpu_engine.h"
+#include "read_file.h"
+#ifdef MPGCN_CUDA_BUILD
+#include "cuda/cuda_engine.h"
+#endif
+
+using namespace mpgcn;
+
+namespace {
+
+constexpr int kRunsBetweenCudaLoads = 50;
+
+void run(const Plan& plan, [[maybe_unused]] bool also_cuda) {
+  std::vector<float> logits(plan.shape.classes);
+  const std::vector<float> poses(plan.shape.clip.pose_values(), 1),
+      objects(plan.shape.clip.object_values(), 1);
+  cpu::make_engine(plan, Precision::kFp32, 1)
+      ->run({1, poses.data(), objects.data(), logits.data(), nullptr});
+#ifdef MPGCN_CUDA_BUILD
+  if (also_cuda) cuda::CudaEngine(plan, 0);  // which runs the probe
+#endif
+}
+
+}  // namespace
+
+int main(int, char** arguments) {
+  const std::vector<int32_t> sound = read_file<int32_t>(arguments[1]);
+  // Counts and indices steer the parser, and are few among the weights.
+  std::vector<size_t> counts;
+  for (size_t at = 0; at < sound.size(); ++at) {
+    if (sound[at] > 0 ? sound[at] < 1 << 16 : sound[at] == 0 && at < 1000) counts.push_back(at);
+  }
+  std::mt19937 random(0);
+  const auto below = [&](size_t bound) { return random() % bound; };
+  const int32_t edges[] = {0,   1,   2,    3,     4,       8,  32,        64,
+                           256, 512, 2048, 10000, 1 << 28, -1, INT32_MAX, INT32_MIN};
+  int accepted = 0, refused = 0;
+  for (int round = std::atoi(arguments[2]); round > 0; --round) {
+    std::vector<int32_t> words = sound;
+    for (int changes = 1 + below(3); changes > 0 && words.size() > 8; --changes) {
+      const size_t at =
+          (below(8) ? counts[below(counts.size())] : below(words.size())) % words.size();
+      const size_t span = std::min<size_t>(below(300), words.size() - at);
+      switch (below(8)) {
+        case 0:
+          words.erase(words.begin() + at, words.begin() + at + span);
+          break;
+        case 1:
+          words.insert(words.begin() + at, span, words[at] + 0);
+          break;
+        case 2:
+          words.resize(std::max<size_t>(at, 5));
+          break;
+        case 3:
+          words[at] ^= 1u << below(32);
+          break;
+        case 4:
+        case 5:
+          words[at] = edges[below(std::size(edges))];
+          break;
+        default:
+          words[at] = int32_t(uint32_t(words[at]) + below(5) - 2);
+      }
+    }
+    words.shrink_to_fit();  // so that reading past the end is caught
+    try {
+      seal_plan(words.data(), words.size() * 4);
+      const Plan plan = parse_plan(words.data(), words.size() * 4 - (below(50) ? 0 : below(4)));
+      run(plan, ++accepted % kRunsBetweenCudaLoads == 0);
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  std::cout << accepted << " accepted, " << refused << " refused\n";
+}

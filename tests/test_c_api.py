@@ -1,0 +1,71 @@
+import platform
+import re
+
+import numpy as np
+import pytest
+
+from mpgcn_fast.runtime.engines import proven_plan
+from tests.builds import ROOT, TOOLCHAINS, build, run, succeed
+from tests.cases import LAYOUTS, Case, narrow
+from tests.conftest import need_programs
+from tests.goldens import golden, relative_error
+
+CROSS = [option for option in TOOLCHAINS["aarch64"] if "static" not in option]
+
+
+@pytest.mark.parametrize("target", ["host", "aarch64"])
+def test_the_example_meets_a_golden_against_the_installed_library(target, tmp_path):
+    options, qemu = ["-GNinja"], []
+    if target == "aarch64":
+        if platform.machine() == target:
+            pytest.skip("that is the host")
+        need_programs("aarch64-linux-gnu-g++", "qemu-aarch64")
+        options, qemu = options + CROSS, ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+    library, prefix, example = (
+        ROOT / "build" / f"library-{target}",
+        tmp_path / "prefix",
+        tmp_path / "example",
+    )
+    succeed("cmake", "-S", ROOT, "-B", library, "-DMPGCN_CUDA=0", *options)
+    succeed("cmake", "--build", library)
+    succeed("cmake", "--install", library, "--prefix", prefix)
+    succeed(
+        "cmake",
+        "-S",
+        ROOT / "examples" / "c_api",
+        "-B",
+        example,
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        *options,
+    )
+    succeed("cmake", "--build", example)
+
+    gold = golden("volleyball")
+    (tmp_path / "plan").write_bytes(proven_plan(gold.stored))
+    (tmp_path / "clip").write_bytes(gold.poses[0].tobytes() + gold.objects[0].tobytes())
+    command = [*qemu, example / "recognise", tmp_path / "plan", tmp_path / "clip"]
+    logits, label = succeed(*command).splitlines()
+    assert relative_error(np.array(logits.split(), float), gold["logits"][0]) < 1e-5
+    assert label == gold.spec.classes[gold["logits"][0].argmax()]
+    assert "built without CUDA" in run(*command, "cuda").stderr
+
+
+def test_the_header_is_c():
+    header = ROOT / "csrc" / "include" / "mpgcn" / "mpgcn.h"
+    assert succeed("cc", "-std=c99", "-pedantic", "-Werror", "-fsyntax-only", "-xc", header) == ""
+
+
+def test_every_function_and_status(tmp_path):
+    case = Case(narrow(layout=LAYOUTS[-2], streams=("joint",)))
+    (tmp_path / "plan").write_bytes(proven_plan(case.stored))
+    assert succeed(build("sanitized", "c_api_check"), tmp_path / "plan") == "ok\n"
+
+
+@pytest.mark.parametrize("rounds", [4_000, pytest.param(150_000, marks=pytest.mark.slow)])
+def test_a_damaged_plan_is_never_a_crash_or_a_huge_allocation(rounds, tmp_path):
+    spec = narrow(3, 2, streams=("joint", "bone"), main_widths=(32,), main_strides=(2,))
+    (tmp_path / "plan").write_bytes(proven_plan(Case(spec).stored))
+    limit = {"ASAN_OPTIONS": "max_allocation_size_mb=8"}
+    report = succeed(build("sanitized", "fuzz_plan"), tmp_path / "plan", rounds, env=limit)
+    accepted, refused = map(int, re.findall(r"\d+", report))
+    assert accepted > rounds / 50 and refused > rounds / 2
