@@ -118,6 +118,13 @@ def test_the_plugin_builds_cleanly_and_the_lean_runtime_loads_it(headers, tmp_pa
         assert "MpgcnNetwork" in succeed(
             program, tmp_path / "libmpgcn_trt_register.so", plan, "dlopen"
         )
+        script = f"""if True:
+            import numpy, pathlib
+            from mpgcn_fast.runtime import tensorrt_library as library
+            library.plugin_path = lambda: pathlib.Path("{tmp_path}/libmpgcn_trt.so")
+            print(library.TensorRT("tensorrt_lean").create_plugin(numpy.fromfile("{plan}", "b")))
+        """
+        assert "IPluginV3" in succeed(sys.executable, "-c", script)
 
 
 @pytest.mark.gpu

@@ -44,7 +44,7 @@ def phases() -> list[list[Step]]:
         sys.executable,
         "setup.py",
         "build_ext",
-        f"--build-lib={BUILD}",
+        "--inplace",
         f"--build-temp={BUILD}/cmake",
     ]
     passed = r"^(FAILED|ERROR) |\d+ (passed|failed)"
@@ -97,7 +97,6 @@ def run_step(step: Step, logs: Path, deadline: float) -> Result:
         "PATH": os.pathsep.join(
             [str(Path(sys.executable).parent), os.environ["PATH"], "/usr/local/cuda/bin"]
         ),
-        "PYTHONPATH": os.pathsep.join([str(BUILD), os.environ.get("PYTHONPATH", ".")]),
         "PYTHONUNBUFFERED": "1",
         "OMP_NUM_THREADS": "4",
         "MPGCN_CUDA": "1",

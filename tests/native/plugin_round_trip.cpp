@@ -3,6 +3,7 @@
 #include <NvInferRuntime.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 
@@ -21,8 +22,9 @@ int main(int count, char** arguments) {
   EXPECT(count > 3 ? dlopen(arguments[1], RTLD_NOW) : registry.loadLibrary(arguments[1]));
   int32_t listed;
   IPluginCreatorInterface* const* const creators = registry.getAllCreators(&listed);
-  EXPECT(listed == 1 && creators[0] == registry.getCreator("MpgcnNetwork", "1"));
-  IPluginCreatorV3One& creator = *static_cast<IPluginCreatorV3One*>(creators[0]);
+  IPluginCreatorInterface* const ours = registry.getCreator("MpgcnNetwork", "1");
+  EXPECT(ours && std::count(creators, creators + listed, ours) == 1);
+  IPluginCreatorV3One& creator = *static_cast<IPluginCreatorV3One*>(ours);
 
   const std::vector<char> plan = read_file<char>(arguments[2]);
   PluginField field("plan", plan.data(), PluginFieldType::kINT8, int32_t(plan.size()));
