@@ -32,8 +32,10 @@ TINY = [
 
 def need(available, what, switch):
     """Skips a test that cannot run here, unless the switch says that it must."""
+    if not available and os.environ.get(switch) == "1":
+        pytest.fail(f"needs {what}", pytrace=False)
     if not available:
-        (pytest.fail if os.environ.get(switch) == "1" else pytest.skip)(f"needs {what}")
+        pytest.skip(f"needs {what}")
 
 
 def need_programs(*names):
