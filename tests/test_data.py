@@ -114,6 +114,7 @@ def test_boxes_become_skeletons_from_left_to_right(tmp_path, mpgcn):
     "resave",
     [
         lambda text, gap: "\ufeff" + text.replace("\n", "\r\n\r\n"),
+        lambda text, gap: gap.join(map(str, range(91))) + "\n" + text,
         lambda text, gap: "Exported 2024\n" + text.upper().replace(gap, "\t"),
         lambda text, gap: text.replace(gap, ";").replace("3.", "3,").replace("4.", "4,") + ";;;\n",
     ],
@@ -134,6 +135,7 @@ def test_files_as_people_save_them(tmp_path, mpgcn, kind, text, gap, resave):
         ("sbu", SBU_ROWS.replace("3.05,", ""), "line 1: expected a frame number and 90"),
         ("sbu", SBU_ROWS.replace("3.05", "x"), "line 1: expected a number"),
         ("sbu", SBU_ROWS.replace("4.05", "nan"), "is nan"),
+        ("volleyball", "'" + ANNOTATIONS, "line 1: expected"),
         ("sbu", "", "no rows"),
     ],
 )

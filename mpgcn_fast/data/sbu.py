@@ -31,9 +31,7 @@ _ROW_LENGTH = 91
 
 def read_sbu_clip(path: Path, fps: float | None = None) -> Clip:
     frames: dict[float, list[float]] = {}
-    for line, fields in read_rows(
-        path, data_row=r"^\d+(\.0*)?( \S+)*? -?\d*\.\d+ -?\d*\.\d|^\d+( -?\d+){9}"
-    ):
+    for line, fields in read_rows(path):
         with concerning(line):
             if len(fields) != _ROW_LENGTH:
                 raise MpgcnError(

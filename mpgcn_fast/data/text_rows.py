@@ -9,11 +9,10 @@ from mpgcn_fast.errors import MpgcnError, concerning
 MAX_TABLE_BYTES = 64 << 20
 
 
-def read_rows(path: Path, data_row: str) -> Iterator[tuple[str, list[str]]]:
+def read_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     """Yield (file and line, fields) for each row.
 
-    Any usual separator serves. Blank rows are skipped, and so are titles: rows before the first
-    one in which the pattern `data_row` is found.
+    Any usual separator serves. Blank rows are skipped, and so are titles and headers at the top.
     """
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise MpgcnError(
@@ -26,11 +25,21 @@ def read_rows(path: Path, data_row: str) -> Iterator[tuple[str, list[str]]]:
         if ";" in line or "\t" in line:  # beside these, a comma between digits is a decimal mark
             line = re.sub(r"(?<![\d.,])(\d+),(\d+)(?![\d.,])", r"\1.\2", line)
         fields = re.findall(r'[^\s,;|"]+', line)
-        started = started or re.search(data_row, " ".join(fields), re.IGNORECASE) is not None
+        started = started or _is_data(fields)
         if started and fields and not fields[0].startswith("#"):
             yield f"{path}, line {number}", fields
     if not started:
         raise MpgcnError(f"{path}: no rows of data found")
+
+
+def _is_data(fields: list[str]) -> bool:
+    """Mostly numbers, so that a damaged first row is reported and not taken for a title."""
+    numeric = sum(
+        re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", field, re.IGNORECASE) is not None
+        for field in fields
+    )
+    numbered_columns = fields == [str(column) for column in range(len(fields))]
+    return numeric >= 3 and 3 * numeric > len(fields) and not numbered_columns
 
 
 def numbers(fields: list[str]) -> list[float]:

@@ -51,7 +51,7 @@ def _read_video(file: Path, video: int, fps: float | None) -> Iterator[LabelledC
     )
     frame_size = (1920, 1080) if video in _FULL_HD_VIDEOS else (1280, 720)
     seen: dict[str, list[str]] = {}
-    for line, fields in read_rows(file, data_row=r"^\d+\.jpg|^\d+ [lr][-_]"):
+    for line, fields in read_rows(file):
         fields = [field.lower() for field in fields]
         name = fields[0].removesuffix(".jpg")
         if seen.get(name) == fields:
@@ -59,7 +59,8 @@ def _read_video(file: Path, video: int, fps: float | None) -> Iterator[LabelledC
         with concerning(line):
             if name in seen:
                 raise MpgcnError(f"clip {name} appears twice, with different content")
-            if len(fields) < 2 + _PLAYER_FIELDS or (len(fields) - 2) % _PLAYER_FIELDS:
+            players, extra = divmod(len(fields) - 2, _PLAYER_FIELDS)
+            if players < 1 or extra or not name.isdecimal():
                 raise MpgcnError(
                     "expected `<clip>.jpg <label>`, then `x y w h <action>` for each player"
                 )

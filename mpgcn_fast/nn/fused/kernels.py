@@ -77,7 +77,7 @@ def product(left: Tensor, right: Tensor, out: Tensor, add: Tensor | None = None)
     rows, out_rows = left.flatten(0, -2), out.flatten(0, -2)
     added = None if add is None else add.flatten(0, -2)
     right = right.to(left.dtype)
-    if left.is_cpu:
+    if cuda_target(left) is None:
         right = right.contiguous()
         addend = (0, 0, 0, 0) if added is None else _matrix(added)
         matrices = (_matrix(rows), _matrix(right), _matrix(out_rows), addend)
@@ -92,7 +92,7 @@ def product(left: Tensor, right: Tensor, out: Tensor, add: Tensor | None = None)
 def weight_grad(grad: Tensor, x: Tensor) -> Tensor:
     """gradᵀ · x, summed over all axes but the last, in fp32."""
     grad, x = grad.flatten(0, -2), x.flatten(0, -2)
-    if not x.is_cpu:
+    if cuda_target(x):
         return torch.mm(grad.T, x).float()
     parts = max(1, min(2 * torch.get_num_threads(), len(x) // LEAST_PART_ROWS))
     out = empty(x, parts, grad.shape[1], x.shape[1], dtype=torch.float32)
