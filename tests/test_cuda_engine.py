@@ -89,7 +89,9 @@ def test_each_kernel_matches_float64_on_its_own_input(cuda):
             assert relative_error(x, exact) < 1.5e-3
             norm = block.attention.norm
             scale = norm.weight / (norm.running_var + norm.eps).sqrt()
-            of_frames, of_groups = block.attention.gates(x.mean(2), x.mean(1))
+            members = [torch.tensor(spec.group_of) == group for group in range(groups)]
+            group_means = torch.stack([x[:, :, nodes].mean((1, 2)) for nodes in members], 1)
+            of_frames, of_groups = block.attention.gates(x.mean(2), group_means)
             assert relative_error(gates, torch.cat([of_frames, of_groups * scale], 1)) < 1e-3
             gain = 1 + gates[:, :frames, None] * gates[:, None, frames:][:, :, spec.group_of]
             outputs.append((x * gain + norm.bias - norm.running_mean * scale).relu())

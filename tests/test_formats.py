@@ -40,7 +40,9 @@ def test_the_torch_module_gives_them_too(folder):
 def test_a_run_resumes(folder, mpgcn, tmp_path):
     shutil.copy(folder / "run" / "checkpoint.safetensors", tmp_path)
     mpgcn("train", folder / "dataset", "-o", tmp_path, "--resume", "--device=cpu")
-    result = mpgcn("predict", tmp_path, folder / "dataset", "--clip=rally-7", "--json", "--device=cpu")
+    result = mpgcn(
+        "predict", tmp_path, folder / "dataset", "--clip=rally-7", "--json", "--device=cpu"
+    )
     assert json.loads(result)["scores"] == stored_scores(folder)
 
 

@@ -163,21 +163,20 @@ def test_large_tensors_come_from_the_cache_and_give_the_same_bits(monkeypatch):
 @pytest.mark.parametrize(
     "device", [CPU_SETS[0], pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
 )
-@pytest.mark.parametrize("backend", ["aot_eager", pytest.param("inductor", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("mixed", [False, True])
-def test_compile_in_one_graph_and_autocast(device, backend, mixed):
+@pytest.mark.parametrize("mixed", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_compile_in_one_graph_and_autocast(device, mixed):
     if mixed and device.type == "cpu" and not cpu_has_bf16():
         pytest.skip("bf16 needs AVX-512 BF16")
     case = Case(narrow(streams=("bone",), main_widths=(64,), main_strides=(2,)), 4)
     inputs = [tensor.to(device) for tensor in case.tensors()]
     eager, traced = (copy.deepcopy(case.module).to(device).train() for _ in range(2))
-    for model in (torch.compile(traced, fullgraph=True, backend=backend), eager):
+    for model in (torch.compile(traced, fullgraph=True), eager):
         with torch.autocast(device.type, torch.bfloat16, mixed):
             logits = model(*inputs)
         logits.float().square().sum().backward()
     assert logits.dtype == (torch.bfloat16 if mixed else torch.float32)
     found, wanted = (torch.cat([p.grad.flatten() for p in m.parameters()]) for m in (traced, eager))
-    assert relative_error(found, wanted) < (0.2 if mixed else 1e-3)
+    assert relative_error(found, wanted) < (0.03 if mixed else 1e-3)
     found, wanted = (m.main[0].temporal.norm.running_var for m in (traced, eager))
     assert relative_error(found, wanted) < 1e-2
 

@@ -48,7 +48,7 @@ def phases() -> list[list[Step]]:
         f"--build-temp={BUILD}/cmake",
     ]
     passed = r"^(FAILED|ERROR) |\d+ (passed|failed)"
-    checks = [Step("tests", [*PYTEST, "-m", "gpu and not slow"], 130, passed)]
+    checks = [Step("tests", [*PYTEST, "-m", "gpu and not slow"], 160, passed)]
     for tool in ("memcheck", "racecheck"):
         sanitizer = [
             "compute-sanitizer",

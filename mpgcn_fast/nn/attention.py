@@ -34,26 +34,27 @@ class PersonAttention(nn.Module):
         if (fused := fused_input(self, x, self.norm)) is not None:
             return self._fused(fused)
         exact = torch.promote_types(x.dtype, torch.float32)  # 16 bits cannot hold these sums
-        frame_gates, group_gates = self.gates(x.mean(2, dtype=exact), x.mean(1, dtype=exact))
+        node_means = x.mean(1, dtype=exact)
+        sums = node_means.new_zeros(len(x), len(self.group_sizes), x.shape[3])
+        group_means = sums.index_add(1, self.group_of, node_means) / self.group_sizes
+        frame_gates, group_gates = self.gates(x.mean(2, dtype=exact), group_means)
         gated = x * frame_gates[:, :, None] * group_gates.index_select(1, self.group_of)[:, None]
         return F.relu(self.norm(gated) + x)
 
-    def _fused(self, x: Tensor) -> Tensor:
-        frame_sums, node_sums = pool(x, [], [])
-        with torch.autocast(x.device.type, enabled=False):  # too small to gain from 16 bits
-            frame_gates, group_gates = self.gates(frame_sums / x.shape[2], node_sums / x.shape[1])
-        gates = [frame_gates, group_gates.index_select(1, self.group_of)]
-        out, statistics = gated_norm(x, [*gates, self.norm.weight, self.norm.bias], [])
-        self.norm.track(statistics)
-        return out
-
-    def gates(self, frame_means: Tensor, node_means: Tensor) -> tuple[Tensor, Tensor]:
+    def gates(self, frame_means: Tensor, group_means: Tensor) -> tuple[Tensor, Tensor]:
         """Gates [batch, frames, width] and [batch, groups, width]."""
-        batch, frames, width = frame_means.shape
-        sums = node_means.new_zeros(batch, len(self.group_sizes), width)
-        group_means = sums.index_add(1, self.group_of, node_means) / self.group_sizes
         pooled = torch.cat([frame_means, group_means], dim=1).to(self.squeeze.weight.dtype)
         hidden = F.relu(self.squeeze_norm(self.squeeze(pooled)))
-        return self.frame_gate(hidden[:, :frames]).sigmoid(), self.group_gate(
-            hidden[:, frames:]
-        ).sigmoid()
+        of_frames, of_groups = hidden.split([frame_means.shape[1], group_means.shape[1]], dim=1)
+        return self.frame_gate(of_frames).sigmoid(), self.group_gate(of_groups).sigmoid()
+
+    def _fused(self, x: Tensor) -> Tensor:
+        tables = [self.group_of, self.group_sizes]
+        frame_sums, group_sums = pool(x, [], tables)
+        with torch.autocast(x.device.type, enabled=False):  # too small to gain from 16 bits
+            gates = self.gates(
+                frame_sums / x.shape[2], group_sums / (self.group_sizes * x.shape[1])
+            )
+        out, statistics = gated_norm(x, [*gates, self.norm.weight, self.norm.bias], tables)
+        self.norm.track(statistics)
+        return out

@@ -24,25 +24,27 @@ def probe_clip(model: StoredModel, seed: int = 0) -> tuple[Floats, Floats]:
     spec, folder = model.spec, Folder(model)
     channels = spec.layout.channels
 
-    def statistic(name: str, *streams: str) -> Floats | None:
-        for branch, stream in enumerate(spec.network.streams):
-            if stream in streams:
-                return folder.tensor(f"input_norms.{branch}.{name}", 2 * channels)[:channels]
-        return None
+    def statistics(name: str, suffix: str) -> list[Floats]:
+        streams = [b for b, stream in enumerate(spec.network.streams) if stream.endswith(suffix)]
+        return [folder.tensor(f"input_norms.{b}.{name}", 2 * channels)[:channels] for b in streams]
 
     random = np.random.RandomState(seed)
     points = np.zeros((1, spec.clip.frames, spec.clip.people, len(spec.layout.points), channels))
-    if (mean := statistic("running_mean", "joint")) is not None:
-        points += mean
-    # Where each person stands, each point's place on them, and its movement.
-    for streams, axes in (
-        (["joint"], [2]),
-        (["bone"], [2, 3]),
-        (["joint-motion", "bone-motion"], [1, 2, 3]),
+    points += sum(statistics("running_mean", "joint"))
+    # Where each person stands, each point's place on them, and its movement. A bone or a motion is
+    # a difference of two draws, and so varies more than they do.
+    for suffix, axes, share in (
+        ("joint", (2,), 1),
+        ("bone", (2, 3), 0.5),
+        ("motion", (1, 2, 3), 0.25),
     ):
-        if (variance := statistic("running_var", *streams)) is not None:
-            shape = [size if axis in (*axes, 4) else 1 for axis, size in enumerate(points.shape)]
-            points += np.sqrt(variance / 2) * random.standard_normal(shape)
+        if variances := statistics("running_var", suffix):
+            draws = random.standard_normal(
+                [size if axis in (*axes, 4) else 1 for axis, size in enumerate(points.shape)]
+            )
+            draws -= draws.mean(axes, keepdims=True)
+            draws /= np.maximum(draws.std(axes, keepdims=True), 1e-9)  # exact, even for two people
+            points += draws * share * np.sqrt(np.min(variances, axis=0))
     joints = len(spec.layout.skeleton.joints)
     poses, objects = points[:, :, :, :joints], points[:, :, 0, joints:]
     return np.array(poses, np.float32, order="C"), np.array(objects, np.float32, order="C")
