@@ -58,7 +58,7 @@ void run_pass(const train::PassCall& call, const HostThreads& threads) {
       int(smaller<size_t>(kTasksPerThread * threads.count, values / kLeastTaskValues + 1));
   const int run = sums == train::Sums::kByNode ? call.run_frames : ceil_div(frames, wanted);
   const int runs = ceil_div(frames, run);
-  const int slices = sums == train::Sums::kByFrame ? 1 : ceil_div(wanted, runs);
+  const int slices = sums == train::Sums::kByFrame ? 1 : ceil_div(wanted, 2 * runs);
   run_tasks(threads, runs * slices, [&](int task) {
     const int first = task / slices * run, slice = task % slices;
     kernels.pass(call, {first, smaller(first + run, frames), nodes * slice / slices,

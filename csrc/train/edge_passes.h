@@ -18,9 +18,9 @@ struct Gather {
     const size_t width = p.grid.width, at = row.index * width + c;
     const Value* const frame = static_cast<const Value*>(p.x) + row.frame * p.in_nodes * width + c;
     typename M::V sum = {};
-    if (p.skip) sum = M::load(static_cast<const Value*>(p.skip) + at);
+    if (p.skip) sum = M::stream(static_cast<const Value*>(p.skip) + at);
     for (int edge = p.starts[row.node], end = p.starts[row.node + 1]; edge < end; ++edge) {
-      sum = sum + M::load(frame + p.sources[edge] * width) *
+      sum = sum + M::stream(frame + p.sources[edge] * width) *
                       p.edge_weights[p.edges ? p.edges[edge] : edge];
     }
     M::store(static_cast<Value*>(p.out) + at, sum);
@@ -38,8 +38,8 @@ struct EdgeGrads {
     using Value = typename M::Value;
     const size_t source = row.frame * p.in_nodes + p.sources[row.node];
     const size_t cell = row.frame * p.grad_nodes + p.cells[row.node];
-    sums[0] = sums[0] + M::load(static_cast<const Value*>(p.x) + source * p.grid.width + c) *
-                            M::load(static_cast<const Value*>(p.grad) + cell * p.grid.width + c);
+    sums[0] = sums[0] + M::stream(static_cast<const Value*>(p.x) + source * p.grid.width + c) *
+                            M::stream(static_cast<const Value*>(p.grad) + cell * p.grid.width + c);
   }
 };
 

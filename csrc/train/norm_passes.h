@@ -3,7 +3,8 @@
 // and the skip may have a norm of its own. Whatever is null is left out. Backward recomputes u and
 // the ReLU's mask, so only `x` and `skip` are ever saved.
 //
-// M gives a pass its vector type V, the stored type Value, and the operations on them.
+// M gives a pass its vector type V, the stored type Value, and the operations on them. `stream`
+// is the load for the large tensors, which are read in order.
 #pragma once
 
 #include "train/pass_call.h"
@@ -23,7 +24,7 @@ struct NormTerms {
   MPGCN_PASS NormTerms(const PassCall& call, const Row& row, int channel)
       : p(call), c(channel), at(row.index * p.grid.width + c), in_at(row.index * p.in_stride + c) {
     const size_t width = p.grid.width;
-    u = in = M::load(static_cast<const Value*>(p.x) + in_at);
+    u = in = M::stream(static_cast<const Value*>(p.x) + in_at);
     if (p.node_bias) u = u + M::load(p.node_bias + row.node * width + c);
     if (p.frame_gates) {
       frame_gate = M::load(p.frame_gates + row.frame * width + c);
@@ -35,7 +36,7 @@ struct NormTerms {
   MPGCN_PASS V row_of(const float* table, int row) const {
     return M::load(table + row * p.grid.width + c);
   }
-  MPGCN_PASS V skip() const { return M::load(static_cast<const Value*>(p.skip) + at); }
+  MPGCN_PASS V skip() const { return M::stream(static_cast<const Value*>(p.skip) + at); }
 
   MPGCN_PASS V normed(const float* statistics, V x) const {
     return x * row_of(statistics, kScale) + row_of(statistics, kShift);
@@ -52,7 +53,7 @@ struct NormTerms {
   }
 
   MPGCN_PASS V masked_grad() const {
-    const V grad = M::load(static_cast<const Value*>(p.grad) + in_at);
+    const V grad = M::stream(static_cast<const Value*>(p.grad) + in_at);
     return p.relu ? M::where_greater(before_relu(), V{}, grad, V{}) : grad;
   }
 
@@ -179,8 +180,8 @@ struct Pool {
 
   template <class M>
   static MPGCN_PASS void run(const PassCall& p, const Row& row, int c, typename M::V* sums) {
-    sums[0] =
-        sums[0] + M::load(static_cast<const typename M::Value*>(p.x) + row.index * p.in_stride + c);
+    sums[0] = sums[0] +
+              M::stream(static_cast<const typename M::Value*>(p.x) + row.index * p.in_stride + c);
   }
 };
 

@@ -30,7 +30,8 @@ struct Track {
   }
 
   MPGCN_PASS V projected(int branch, int time) const {
-    return M::load(static_cast<const Value*>(p.x) + in_quarter(row_at(time, p.in_frames), branch));
+    return M::stream(static_cast<const Value*>(p.x) +
+                     in_quarter(row_at(time, p.in_frames), branch));
   }
 
   // After the norm and ReLU, and zero outside the clip.
@@ -92,7 +93,8 @@ struct Fold {
     const auto out_row = [&](int centre) { return track.row_at(centre >> shift, out_frames); };
     const auto grad = [&](int branch, int centre) {
       if (!is_centre(centre)) return V{};
-      return M::load(static_cast<const Value*>(p.grad) + track.in_quarter(out_row(centre), branch));
+      return M::stream(static_cast<const Value*>(p.grad) +
+                       track.in_quarter(out_row(centre), branch));
     };
     Value* const out = static_cast<Value*>(p.out);
     MPGCN_UNROLL
@@ -102,8 +104,8 @@ struct Fold {
       for (int tap = 0; tap < kTaps; ++tap) {
         const int centre = row.time - (tap - 1) * (branch + 1);
         if (!is_centre(centre)) continue;
-        sum = sum + M::load(static_cast<const Value*>(p.windows) +
-                            track.in_window(out_row(centre), branch, tap));
+        sum = sum + M::stream(static_cast<const Value*>(p.windows) +
+                              track.in_window(out_row(centre), branch, tap));
       }
       M::store(out + track.in_quarter(row.index, branch), sum);
     }

@@ -7,6 +7,8 @@
 namespace mpgcn::cpu {
 namespace {
 
+constexpr size_t kAheadBytes = 2048;
+
 template <int Lanes>
 struct PassMath {
   using V = Floats<Lanes>;
@@ -15,6 +17,12 @@ struct PassMath {
   template <class T>
   static MPGCN_INLINE V load(const T* from) {
     return cpu::load<Lanes>(from);
+  }
+  // A pass does too much for each load for the processor to run far enough ahead by itself.
+  static MPGCN_INLINE V stream(const Value* from) {
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(from) + kAheadBytes));
+    return load(from);
   }
   template <class T>
   static MPGCN_INLINE void store(T* to, V x) {
@@ -50,7 +58,7 @@ __attribute__((flatten, noinline)) void sweep(const train::PassCall p, const Pas
         }
         Pass::template run<M>(p, row, int(c), sums);
         MPGCN_UNROLL
-        for (int n = 0; n < kCount; ++n) M::store(p.sums + at + n * width + c, sums[n]);
+        for (int n = 0; n < kCount; ++n) store(p.sums + at + n * width + c, sums[n]);
       }
     }
   }

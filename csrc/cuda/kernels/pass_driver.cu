@@ -49,6 +49,8 @@ struct PassMath {
     MPGCN_EACH_CHANNEL(__uint_as_float(c % 2 ? words[c / 2] & 0xffff0000 : words[c / 2] << 16));
   }
 
+  static MPGCN_DEVICE V stream(const Value* from) { return load(from); }
+
   static MPGCN_DEVICE void store(Bfloat* to, const V& x) {
     const float* v = x.value;
     *reinterpret_cast<uint4*>(to) = {pack_bfloats(v[0], v[1]), pack_bfloats(v[2], v[3]),

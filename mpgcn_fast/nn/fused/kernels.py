@@ -18,7 +18,7 @@ from mpgcn_fast.runtime.native import native
 
 LEAST_CACHED_BYTES = 3 << 19
 # Sums over all frames are made in this many runs: enough to fill the device, and no more.
-RUNS = {"cpu": 4, "cuda": 32}
+RUNS = {"cpu": 8, "cuda": 32}
 LEAST_PART_ROWS = 256
 
 
