@@ -55,7 +55,7 @@ class Skeleton:
     centre: str
     hands: tuple[str, ...] = ()  # what an object links to; the centre if empty
     parts: tuple[tuple[str, ...], ...] = ()  # groups for attention over body parts
-    mirror: Pairs = ()  # joints that swap in a mirror image
+    mirror: Pairs = ()  # joints that swap in a mirror, besides those named left and right
     parents: Pairs = ()  # (joint, parent), where it is not the next joint towards the centre
 
     def __post_init__(self) -> None:
@@ -195,8 +195,14 @@ class Layout:
 
     @cached_property
     def mirrored_joints(self) -> list[int]:
-        other = dict(self.skeleton.mirror) | {b: a for a, b in self.skeleton.mirror}
-        return [self.index(other.get(joint, joint)) for joint in self.skeleton.joints]
+        joints = self.skeleton.joints
+        by_name = {joint.lower(): joint for joint in joints}
+        named = [
+            (joint, by_name.get(joint.lower().replace("left", "right"), joint)) for joint in joints
+        ]
+        pairs = [pair for pair in named if pair[0] != pair[1]] + list(self.skeleton.mirror)
+        other = dict(pairs) | {b: a for a, b in pairs}
+        return [self.index(other.get(joint, joint)) for joint in joints]
 
 
 def _sides(text: str) -> tuple[tuple[str, ...], ...]:
@@ -214,9 +220,8 @@ def _built_in(
     """The first joint of the first chain of bones is the centre."""
     names = tuple(joint for phrase in _sides(joints) for joint in phrase)
     bones = tuple(bone for chain in _sides(chains) for bone in pairwise(chain))
-    mirror = tuple((joint, joint.replace("left_", "right_")) for joint in names if "left_" in joint)
     hands = tuple(joint for phrase in _sides(hand) for joint in phrase)
-    return Skeleton(name, names, bones, bones[0][0], hands, _sides(parts), mirror, parents)
+    return Skeleton(name, names, bones, bones[0][0], hands, _sides(parts), parents=parents)
 
 
 SKELETONS = {

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpgcn_fast.data import simulate, write_dataset
+from mpgcn_fast.data import Dataset, simulate, write_dataset
 from mpgcn_fast.data.clip_file import save_clip
 from mpgcn_fast.runtime.evaluation import Scores
 from mpgcn_fast.skeleton import Layout
@@ -42,6 +42,8 @@ def test_a_model_is_never_scored_on_clips_it_learnt(mpgcn, rallies, tmp_path):
         "train", dataset, "-o", run, "--fold=2", "--epochs=1", "--set=train.validation=false", *TINY
     )
     assert json.loads(mpgcn("eval", run, dataset, "--json"))["fold"] == 2
+    again = write_dataset(tmp_path / "again", simulate.INFO, list(Dataset(dataset))[1:]).path
+    assert json.loads(mpgcn("eval", run, again, "--json"))["fold"] == 2
     assert "has learnt the test clips of fold 1" in mpgcn.fails("eval", run, dataset, "--fold=1")
     assert "validation clips too" in mpgcn.fails("eval", run, dataset, "--split=val")
     assert "no fold 7" in mpgcn.fails("eval", run, dataset, "--fold=7")

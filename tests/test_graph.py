@@ -11,7 +11,6 @@ joints: [head, hips, left_hand, right_hand]
 bones: [[hips, head], [head, left_hand], [head, right_hand]]
 centre: hips
 hands: [left_hand, right_hand]
-mirror: [[left_hand, right_hand]]
 """
 
 
@@ -63,6 +62,10 @@ def test_a_users_own_skeleton(tmp_path, encoding):
     assert layout.skeleton.name == "stick"
     assert layout.parents == [1, 1, 0, 0, 3]
     assert layout.mirrored_joints == [0, 1, 3, 2]
+    (tmp_path / "stick.yaml").write_text(
+        STICK.replace("left_", "l").replace("right_", "r") + "mirror: [[lhand, rhand]]"
+    )
+    assert Layout.of(tmp_path / "stick.yaml").mirrored_joints == [0, 1, 3, 2]
 
 
 @pytest.mark.parametrize(

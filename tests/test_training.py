@@ -15,6 +15,7 @@ from mpgcn_fast import Clip
 from mpgcn_fast.data import DatasetInfo, LabelledClip, Layout, simulate, write_dataset
 from mpgcn_fast.data.splits import split_clips
 from mpgcn_fast.runtime.model_file import read_model
+from mpgcn_fast.train import cluster
 from mpgcn_fast.train.batches import Batches
 from mpgcn_fast.train.checkpoint import read_checkpoint
 from mpgcn_fast.train.config import Augmentation, Recipe
@@ -188,6 +189,13 @@ def test_fine_tuning_on_other_classes(mpgcn, rallies, trained, tmp_path):
     assert "how its labels mirror" in mpgcn.fails(
         "train", dataset, "-o", tmp_path / "m", "--set=augment.mirror=true"
     )
+
+
+def test_a_gpu_that_torch_cannot_use_is_mentioned(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
+    monkeypatch.setattr(cluster, "driver_gpus", lambda: 1)
+    with pytest.warns(UserWarning, match="CUDA build of torch"):
+        assert cluster.choose_device("auto").type == "cpu"
 
 
 def augmented(dataset, **settings):

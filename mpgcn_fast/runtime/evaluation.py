@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.data.fitting import fit_batch
-from mpgcn_fast.data.splits import Indices, choose_fold, split_clips
+from mpgcn_fast.data.splits import Indices, choose_fold, folds_of, split_clips
 from mpgcn_fast.data.store import SPLITS, Dataset
 from mpgcn_fast.errors import MpgcnError, unknown
 from mpgcn_fast.runtime.recognizer import CHUNK_CLIPS, Recognizer
@@ -85,7 +85,9 @@ def fold_to_score(
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)
     origins = [spec.origin for spec in specs if spec.origin.dataset == dataset.fingerprint]
-    fold = choose_fold(dataset, origins[0].fold if fold is None and origins else fold)
+    if fold is None and specs[0].origin.fold in folds_of(dataset):
+        fold = specs[0].origin.fold  # even if the dataset has since been imported again
+    fold = choose_fold(dataset, fold)
     for origin in origins:
         if origin.fold != fold:
             raise MpgcnError(

@@ -34,7 +34,7 @@ class OnnxEngine(ForeignEngine):
         options.intra_op_num_threads = threads or 0
         options.log_severity_level = 4
         providers = [(_CUDA, {"device_id": index or 0})] if on_gpu else ["CPUExecutionProvider"]
-        # From bytes, so that the model cannot point at other files. Its errors share no base class.
+        # Its errors share no base class.
         with concerning("truncated, damaged or not ONNX", Exception):
             self._session = runtime.InferenceSession(path.read_bytes(), options, providers)
         self.device = f"cuda:{index or 0}" if _CUDA in self._session.get_providers() else "cpu"

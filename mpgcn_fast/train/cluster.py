@@ -1,6 +1,7 @@
 """This process's device, and its place among the others that torchrun started."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from mpgcn_fast.errors import MpgcnError
-from mpgcn_fast.runtime.devices import parse_device
+from mpgcn_fast.runtime.devices import driver_gpus, parse_device
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ def join_cluster(device_name: str) -> Iterator[Cluster]:
 def choose_device(name: str) -> torch.device:
     kind, index = parse_device(name)
     found = 0 if kind == "cpu" else torch.cuda.device_count()
+    if kind == "auto" and not found and driver_gpus():
+        warnings.warn(
+            "training on the CPU: there is a GPU, but install a CUDA build of torch to use it",
+            stacklevel=2,
+        )
     if kind != "cuda" and not found:
         return torch.device("cpu")
     if index is None:

@@ -104,7 +104,7 @@ def _require_unseen_test_clips(source: Origin, dataset: Dataset, fold: int | Non
 def _take_weights(source: MPGCN, model: MPGCN) -> None:
     """Everything but the classifier, and of that the rows of the classes that both have."""
     old, new = source.spec, model.spec
-    if (old.network, old.clip.people, old.layout) != (new.network, new.clip.people, new.layout):
+    if len({(spec.network, spec.clip.people, tuple(spec.layout.bones)) for spec in (old, new)}) > 1:
         raise MpgcnError(
             "fine-tuning cannot change the network's settings, the bones or clip.people"
         )
