@@ -83,7 +83,9 @@ class Attention(nn.Module):
         hidden = self.fcn(torch.cat([x.mean(3, keepdim=True), groups], dim=2))
         frame_gate = self.conv_t(hidden[:, :, :frames]).sigmoid()
         group_gate = self.conv_v(hidden[:, :, frames:].transpose(2, 3)).sigmoid()
-        return F.relu(self.bn(x * frame_gate * group_gate.index_select(3, self.joints)) + x)
+        # Not index_select: Inductor (torch 2.13) compiles its gradient into a heap overflow.
+        node_gate = group_gate @ self.mat.sign().T
+        return F.relu(self.bn(x * frame_gate * node_gate) + x)
 
 
 class Block(nn.Module):
