@@ -31,12 +31,17 @@ TOOLCHAINS = {
 }
 
 
-def run(*command, env=None, **options):
+def run(*command, env=None, timeout=900, **options):
     """Runs a program with this Python's own tools (cmake, ninja, torchrun) on the path."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path} | (env or {})
     return subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, env=environment, **options
+        list(map(str, command)),
+        capture_output=True,
+        text=True,
+        env=environment,
+        timeout=timeout,
+        **options,
     )
 
 

@@ -95,9 +95,8 @@ def test_a_killed_run_resumes_to_the_same_bits(rallies, tmp_path, optimizer):
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(rallies, trained, tmp_path):
-    room = (
-        2 * (trained / "model.safetensors").stat().st_size
-    )  # too little for the optimizer's state
+    # Enough for the first checkpoint, and too little once it has the optimizer's state.
+    room = (trained / "model.safetensors").stat().st_size * 5 // 4
     command = [*TRAIN, rallies.path, "-o", tmp_path / "run", "--epochs=2", *EVERY_EPOCH]
     result = run(
         *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))

@@ -1,5 +1,6 @@
 """This process's device, and its place among the others that torchrun started."""
 
+import gc
 import os
 import warnings
 from collections.abc import Iterator
@@ -56,6 +57,9 @@ def join_cluster(device_name: str) -> Iterator[Cluster]:
     try:
         yield Cluster(device, dist.get_rank(), processes)
     finally:
+        # If DistributedDataParallel is the group's last owner, it destroys the group while holding
+        # the GIL, and deadlocks with a gloo thread that wants it.
+        gc.collect()
         dist.destroy_process_group()
 
 

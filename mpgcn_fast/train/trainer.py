@@ -48,6 +48,7 @@ def train(dataset: Dataset, run: Path, request: Request) -> Path:
         if saved:
             saved.restore_optimizer(model, trainer.step.optimizer)
         trainer.run_all_epochs(is_new=saved is None)
+        del trainer  # it must not outlive the cluster
     return run / model_file.FILE_NAME
 
 
