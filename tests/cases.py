@@ -62,11 +62,10 @@ def specs(draw):
     def one_of(*options):
         return draw(st.sampled_from(options))
 
-    layout = one_of(*LAYOUTS)
-    # A clip of so few points has next to no spread, which makes a random network chaotic.
-    lengths = (6, 41) if layout.skeleton == DOT else (1, 2, 3, 6, 41)
+    # A lone dot has next to no spread, which makes a random network chaotic. ODD_SHAPES has it.
+    layout = one_of(*LAYOUTS[:4])
     return narrow(
-        one_of(*lengths),
+        one_of(1, 2, 3, 6, 41),
         one_of(1, 2, 5, 15) if len(layout.points) < 10 else one_of(1, 3),
         layout,
         streams=tuple(draw(st.lists(st.sampled_from(STREAMS), min_size=1, unique=True))),
