@@ -15,8 +15,13 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
 find_package(Threads REQUIRED)
 
 add_library(mpgcn_core STATIC
+  csrc/core/detections.cpp
   csrc/core/engine.cpp
+  csrc/core/fit.cpp
+  csrc/core/keep_tracks.cpp
   csrc/core/plan.cpp
+  csrc/core/reassign.cpp
+  csrc/core/window.cpp
   csrc/cpu/block_cache.cpp
   csrc/cpu/cpu_engine.cpp
   csrc/cpu/instruction_sets.cpp
@@ -57,7 +62,8 @@ endif()
 # `cuda` is the library with the CUDA engine, if there is one.
 function(add_python_module name cuda)
   pybind11_add_module(${name} NO_EXTRAS
-    ${PROJECT_SOURCE_DIR}/csrc/bindings/module.cpp ${PROJECT_SOURCE_DIR}/csrc/bindings/training.cpp)
+    ${PROJECT_SOURCE_DIR}/csrc/bindings/fitting.cpp ${PROJECT_SOURCE_DIR}/csrc/bindings/module.cpp
+    ${PROJECT_SOURCE_DIR}/csrc/bindings/training.cpp)
   target_compile_definitions(${name} PRIVATE MPGCN_MODULE=${name}
     MPGCN_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
   target_link_libraries(${name} PRIVATE mpgcn_core)

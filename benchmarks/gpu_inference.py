@@ -23,8 +23,8 @@ from benchmarks.harness import (
 )
 from mpgcn_fast import Recognizer
 from mpgcn_fast.cli.tables import table
+from mpgcn_fast.native import native
 from mpgcn_fast.runtime.engines import proven_plan
-from mpgcn_fast.runtime.native import native
 
 PEERS = ("eager", "graph", "compile", "tensorrt")
 HALF_BYTES = 2

@@ -7,7 +7,8 @@ from mpgcn_fast.errors import MpgcnError
 
 if TYPE_CHECKING:
     from mpgcn_fast.data.clip import Clip
-    from mpgcn_fast.runtime.recognizer import Prediction, Recognizer
+    from mpgcn_fast.recognition.prediction import Prediction
+    from mpgcn_fast.recognition.recognizer import Recognizer
 
 __version__ = "0.1.0"
 __all__ = ["Clip", "MpgcnError", "Prediction", "Recognizer"]
@@ -15,8 +16,8 @@ __all__ = ["Clip", "MpgcnError", "Prediction", "Recognizer"]
 # Imported on first use, so that `mpgcn --help` does not wait for NumPy.
 _HOMES = {
     "Clip": "data.clip",
-    "Prediction": "runtime.recognizer",
-    "Recognizer": "runtime.recognizer",
+    "Prediction": "recognition.prediction",
+    "Recognizer": "recognition.recognizer",
 }
 
 

@@ -13,7 +13,7 @@ from mpgcn_fast.errors import MpgcnError, unknown
 from mpgcn_fast.skeleton import Layout, walk_from
 
 Links = Literal["pairwise", "linear", "full", "none"]
-Partitions = Literal["panoramic", "hops", "centripetal"]
+Partitions = Literal["panoramic", "hops", "centripetal", "self"]
 Normalisation = Literal["reach", "symmetric"]
 Edges = set[tuple[int, int]]
 
@@ -41,28 +41,38 @@ def build_graph(
     linked_points: Sequence[str] = (),
     partitions: Partitions = "panoramic",
     normalisation: Normalisation = "reach",
+    shared_objects: bool = False,
 ) -> Graph:
-    """Node `m * points + j` is point j of slot m. Links join centres, unless others are named."""
+    """Node `m * points + j` is point j of slot m. Links join centres, unless others are named.
+
+    Shared objects are one node each, after everybody's joints.
+    """
     points = len(layout.points)
-    nodes = people * points
+    own = len(layout.skeleton.joints) if shared_objects else points
+    nodes = people * own + points - own
+
+    def node(slot: int, point: int) -> int:
+        return (slot if point < own else people - 1) * own + point
+
     linked = [layout.index(name) for name in linked_points] or [layout.centre]
     pairs = _linked_people(people, links)
     if len(pairs) * len(linked) > MAX_LINKS:
         raise MpgcnError(f"more than {MAX_LINKS:,} links between people; link fewer points")
-    loops = {(node, node) for node in range(nodes)}
-    intra = _both_ways(
-        {(m * points + a, m * points + b) for m in range(people) for a, b in layout.bones}
-    )
-    inter = _both_ways({(a * points + j, b * points + j) for a, b in pairs for j in linked})
+    loops = {(v, v) for v in range(nodes)}
+    intra = _both_ways({(node(m, a), node(m, b)) for m in range(people) for a, b in layout.bones})
+    inter = _both_ways({(node(a, j), node(b, j)) for a, b in pairs for j in linked})
     joined = intra | inter
 
     if partitions == "panoramic":
         parts = [loops, intra, inter]
+    elif partitions == "self":
+        parts, joined = [loops], set()
     elif partitions == "hops":
         parts = [loops, joined, _two_steps(nodes, joined) - joined - loops]
     else:
-        hops = walk_from(layout.centre, layout.bones)
-        climb = {(u, v): hops[v % points][0] - hops[u % points][0] for u, v in loops | joined}
+        walk = walk_from(layout.centre, layout.bones)
+        hops = {node(m, j): walk[j][0] for m in range(people) for j in range(points)}
+        climb = {(u, v): hops[v] - hops[u] for u, v in loops | joined}
         parts = [{edge for edge in climb if climb[edge] == step} for step in (0, -1, 1)]
 
     edges = [(k, u, v) for k, part in enumerate(parts) for u, v in sorted(part)]

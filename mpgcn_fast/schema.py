@@ -35,7 +35,9 @@ def parse(cls: type[T], data: object, where: str = "") -> T:
 def _convert(hint: Any, value: object, where: str) -> Any:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin in (Union, types.UnionType):
-        return None if value is None else _convert(arguments[0], value, where)
+        if value is None and type(None) in arguments:
+            return None
+        return _convert(_member(arguments, value, where), value, where)
     if origin is Literal:
         if isinstance(value, str) and value.lower() in arguments:
             return value.lower()
@@ -59,6 +61,20 @@ def _convert(hint: Any, value: object, where: str) -> Any:
         got = type(value).__name__ if isinstance(value, list | dict) else repr(value)
         raise MpgcnError(f"{where} must be {_KINDS[hint]}, got {got}")
     return value
+
+
+def _member(options: tuple[Any, ...], value: object, where: str) -> Any:
+    """The dataclasses of a union are told apart by their field `kind`."""
+    kinds = {option.kind: option for option in options if hasattr(option, "kind")}
+    if not kinds or not isinstance(value, dict):
+        return options[0]
+    if (kind := str(value.get("kind"))) not in kinds:
+        raise unknown(f"{where}.kind".lstrip("."), kind, kinds)
+    return kinds[kind]
+
+
+def parse_union(union: Any, data: object) -> Any:
+    return parse(_member(get_args(union), data, ""), data)
 
 
 def read_yaml(path: Path) -> Any:

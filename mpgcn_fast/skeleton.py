@@ -147,11 +147,20 @@ class Layout:
     def points(self) -> tuple[str, ...]:
         return self.skeleton.joints + tuple(item.name for item in self.objects)
 
-    def require_same(self, other: "Layout", holder: str) -> None:
-        """Refuse arrays that mean something else. Only how the points are joined may differ."""
-        if (other.points, other.coordinates) != (self.points, self.coordinates):
-            detail = ", with other joints" if str(other) == str(self) else ""
-            raise MpgcnError(f"{holder} holds {other}, but the model needs {self}{detail}")
+    def reduced(self, objects: Sequence[str] | None, confidence: bool) -> "Layout":
+        """With just some of the objects (None: all), and perhaps without the confidence."""
+        names = [item.name for item in self.objects]
+        for name in set(objects or ()) - set(names):
+            raise unknown("object", name, names or ["none"])
+        kept = [item for item in self.objects if objects is None or item.name in objects]
+        left = {*self.skeleton.joints, *(item.name for item in kept)}
+        hands = self.skeleton.hands or (self.skeleton.centre,)
+        relinked = tuple(
+            SceneObject(item.name, tuple(filter(left.__contains__, item.links)) or hands)
+            for item in kept
+        )
+        drop = self.coordinates == "xyc" and not confidence
+        return Layout(self.skeleton, relinked, "xy" if drop else self.coordinates)
 
     def index(self, point: str) -> int:
         if point not in self.points:

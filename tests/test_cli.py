@@ -6,7 +6,7 @@ import numpy as np
 
 from mpgcn_fast.data import Dataset, simulate, write_dataset
 from mpgcn_fast.data.clip_file import save_clip
-from mpgcn_fast.runtime.evaluation import Scores
+from mpgcn_fast.recognition.evaluation import Scores
 from mpgcn_fast.skeleton import Layout
 from tests.builds import succeed
 from tests.conftest import TINY

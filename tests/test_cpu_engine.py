@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 
 from mpgcn_fast import MpgcnError, Recognizer
+from mpgcn_fast.native import native
 from mpgcn_fast.runtime.model_file import write_model
-from mpgcn_fast.runtime.native import native
 from mpgcn_fast.runtime.plan import build_plan
 from tests.builds import PlanRun, succeed
 from tests.cases import ODD_SHAPES, Case, narrow, specs

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from mpgcn_fast.runtime.native import native
+from mpgcn_fast.native import native
 from tests.builds import ROOT, run, succeed
 from tests.conftest import need
 

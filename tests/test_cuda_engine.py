@@ -10,8 +10,8 @@ import torch
 from hypothesis import given, settings
 
 from mpgcn_fast import Clip, MpgcnError, Recognizer
+from mpgcn_fast.native import native
 from mpgcn_fast.runtime.engines import proven_plan
-from mpgcn_fast.runtime.native import native
 from mpgcn_fast.runtime.plan import build_plan
 from tests.cases import LAYOUTS, ODD_SHAPES, Case, narrow, specs
 from tests.conftest import need_gpu

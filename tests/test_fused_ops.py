@@ -9,9 +9,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from mpgcn_fast import MpgcnError, nn
 from mpgcn_fast.graph import build_graph
+from mpgcn_fast.native import cpu_has_bf16, native
 from mpgcn_fast.nn.fused import dispatch, kernels
 from mpgcn_fast.nn.fused.self_check import check_fused_ops
-from mpgcn_fast.runtime.native import cpu_has_bf16, native
 from mpgcn_fast.skeleton import Layout
 from tests.cases import Case, narrow
 from tests.conftest import need_gpu

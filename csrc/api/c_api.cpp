@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "core/error.h"
+#include "core/window.h"
 #include "cpu/cpu_engine.h"
 #include "mpgcn/mpgcn.h"
 #ifdef MPGCN_CUDA_BUILD
@@ -12,10 +13,19 @@
 
 struct mpgcn_model {
   mpgcn_shape shape;
-  std::vector<std::string> classes;
+  mpgcn::Fitting fitting;
+  std::vector<std::string> classes, person_classes;
   std::string metadata;
   mpgcn_backend backend;
   std::unique_ptr<mpgcn::Engine> engine;
+};
+
+struct mpgcn_stream {
+  const mpgcn_model& model;
+  mpgcn::Window window;
+  std::vector<float> poses, objects, logits;
+  std::vector<int32_t> occupants;
+  mpgcn_window latest;
 };
 
 namespace {
@@ -65,12 +75,15 @@ mpgcn_model* load(const std::vector<char>& bytes, const mpgcn_options* given) {
   const Plan plan = parse_plan(bytes.data(), bytes.size());
   const ClipShape& clip = plan.shape.clip;
   const mpgcn_options options = given ? *given : mpgcn_options{};
-  return new mpgcn_model{{clip.frames, clip.people, clip.joints, clip.objects, clip.channels,
-                          plan.shape.classes, plan.left_to_right, plan.frame_height},
-                         {plan.class_names.begin(), plan.class_names.end()},
-                         std::string(plan.metadata),
-                         options.backend,
-                         make_engine(plan, options)};
+  return new mpgcn_model{
+      {clip.frames, clip.people, clip.joints, clip.objects, clip.channels, plan.shape.classes,
+       plan.fitting.left_to_right, plan.fitting.frame_height, plan.shape.person_classes},
+      plan.fitting,
+      {plan.class_names.begin(), plan.class_names.end()},
+      {plan.person_class_names.begin(), plan.person_class_names.end()},
+      std::string(plan.metadata),
+      options.backend,
+      make_engine(plan, options)};
 }
 
 Batch checked_batch(const mpgcn_model* model, size_t clips, const float* poses,
@@ -82,6 +95,25 @@ Batch checked_batch(const mpgcn_model* model, size_t clips, const float* poses,
     if (model->shape.objects > 0) require(objects, "objects");
   }
   return {clips, poses, objects, logits, nullptr};
+}
+
+const char* name_at(const std::vector<std::string>& names, int index) {
+  return size_t(index) < names.size() ? names[index].c_str() : nullptr;
+}
+
+bool push(mpgcn_stream& stream, const mpgcn_frame& frame) {
+  if (frame.people > 0) require(frame.poses, "poses");
+  if (stream.model.shape.objects > 0) require(frame.objects, "objects");
+  return stream.window.push({frame.people, frame.poses, frame.scores, frame.tracks, frame.objects},
+                            frame.time);
+}
+
+const mpgcn_window* recognise(mpgcn_stream& s) {
+  const bool occupied = s.window.fit({s.poses.data(), s.objects.data(), s.occupants.data()});
+  if (occupied)
+    s.model.engine->run({1, s.poses.data(), s.objects.data(), s.logits.data(), nullptr});
+  s.latest = {s.window.start_time(), s.window.end_time(), occupied ? s.logits.data() : nullptr};
+  return &s.latest;
 }
 
 }  // namespace
@@ -123,8 +155,11 @@ const mpgcn_shape* mpgcn_get_shape(const mpgcn_model* model) {
 }
 
 const char* mpgcn_class_name(const mpgcn_model* model, int index) {
-  return model && index >= 0 && index < model->shape.classes ? model->classes[index].c_str()
-                                                             : nullptr;
+  return model ? name_at(model->classes, index) : nullptr;
+}
+
+const char* mpgcn_person_class_name(const mpgcn_model* model, int index) {
+  return model ? name_at(model->person_classes, index) : nullptr;
 }
 
 const char* mpgcn_metadata(const mpgcn_model* model) {
@@ -135,6 +170,16 @@ mpgcn_status mpgcn_run(const mpgcn_model* model, size_t clips, const float* pose
                        const float* objects, float* logits) {
   return guarded([&] {
     const Batch batch = checked_batch(model, clips, poses, objects, logits);
+    model->engine->run(batch);
+  });
+}
+
+mpgcn_status mpgcn_run_people(const mpgcn_model* model, size_t clips, const float* poses,
+                              const float* objects, float* logits, float* person_logits) {
+  return guarded([&] {
+    Batch batch = checked_batch(model, clips, poses, objects, logits);
+    if (clips > 0) require(person_logits, "person_logits");
+    batch.person_logits = person_logits;
     model->engine->run(batch);
   });
 }
@@ -152,5 +197,36 @@ mpgcn_status mpgcn_run_cuda(const mpgcn_model* model, size_t clips, const float*
 #endif
   });
 }
+
+mpgcn_status mpgcn_stream_open(const mpgcn_model* model, const mpgcn_stream_options* options,
+                               mpgcn_stream** stream) {
+  return guarded([&] {
+    require(stream, "stream");
+    *stream = nullptr;
+    require(model, "model");
+    const mpgcn_stream_options given = options ? *options : mpgcn_stream_options{};
+    const ClipShape& clip = model->fitting.clip;
+    *stream =
+        new mpgcn_stream{*model,
+                         {model->fitting, {given.fps, given.frame_height, given.window, given.hop}},
+                         std::vector<float>(clip.pose_values()),
+                         std::vector<float>(clip.object_values()),
+                         std::vector<float>(model->shape.classes),
+                         std::vector<int32_t>(clip.frames * clip.people),
+                         {}};
+  });
+}
+
+mpgcn_status mpgcn_stream_push(mpgcn_stream* stream, const mpgcn_frame* frame,
+                               const mpgcn_window** window) {
+  return guarded([&] {
+    require(window, "window");
+    *window = nullptr;
+    require(stream, "stream");
+    if (frame ? push(*stream, *frame) : stream->window.flush()) *window = recognise(*stream);
+  });
+}
+
+void mpgcn_stream_free(mpgcn_stream* stream) { delete stream; }
 
 const char* mpgcn_last_error(void) { return last_error; }

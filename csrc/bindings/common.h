@@ -19,7 +19,7 @@ inline Plan parse_buffer(const py::buffer_info& bytes) {
   return parse_plan(bytes.ptr, size_t(bytes.size * bytes.itemsize));
 }
 
-inline void require_size(const char* name, const Array& array, size_t size) {
+inline void require_size(const char* name, const py::array& array, size_t size) {
   if (size_t(array.size()) != size) {
     fail(ErrorKind::kBadInput, name, " must hold ", size, " values, got ", array.size());
   }
@@ -38,6 +38,7 @@ T* at_address(uintptr_t address) {
 }
 
 void bind_cuda(py::module_& module);
+void bind_fitting(py::module_& module);
 void bind_training(py::module_& module);
 
 }  // namespace mpgcn

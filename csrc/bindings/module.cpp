@@ -7,13 +7,17 @@ namespace mpgcn {
 namespace {
 
 void run(const Engine& engine, const Array& poses, const Array& objects, Array& logits,
-         std::optional<Array>& features) {
+         std::optional<Array>& features, std::optional<Array>& person_logits) {
   Batch batch = host_batch(engine.shape, poses, objects);
   require_size("logits", logits, batch.clips * engine.shape.classes);
   batch.logits = logits.mutable_data();
   if (features) {
     require_size("features", *features, batch.clips * engine.shape.feature_values());
     batch.features = features->mutable_data();
+  }
+  if (person_logits) {
+    require_size("person_logits", *person_logits, batch.clips * engine.shape.person_logit_values());
+    batch.person_logits = person_logits->mutable_data();
   }
   const py::gil_scoped_release unlocked;
   engine.run(batch);
@@ -57,7 +61,8 @@ PYBIND11_MODULE(MPGCN_MODULE, module) {
   py::class_<Engine>(module, "Engine", py::module_local())
       .def("describe", &Engine::describe)
       .def("run", mpgcn::run, py::arg("poses").noconvert(), py::arg("objects").noconvert(),
-           py::arg("logits").noconvert(), py::arg("features").noconvert() = py::none());
+           py::arg("logits").noconvert(), py::arg("features").noconvert() = py::none(),
+           py::arg("person_logits").noconvert() = py::none());
   module.def("seal_plan", [](const py::buffer& plan) {
     const py::buffer_info bytes = plan.request(true);
     mpgcn::seal_plan(bytes.ptr, size_t(bytes.size * bytes.itemsize));
@@ -66,6 +71,7 @@ PYBIND11_MODULE(MPGCN_MODULE, module) {
     return py::bytes(mpgcn::parse_buffer(plan.request()).metadata);
   });
   mpgcn::bind_cpu(module);
+  mpgcn::bind_fitting(module);
   mpgcn::bind_training(module);
 #ifdef MPGCN_CUDA_BUILD
   mpgcn::bind_cuda(module);

@@ -16,12 +16,13 @@ struct Batch {
   const float* objects;  // [clips, frames, objects, channels]
   float* logits;         // [clips, classes]
   float* features;       // [clips, feature_frames, graphs * nodes, feature_width], or null
+  float* person_logits = nullptr;  // [clips, people, person_classes]
 };
 
 // Runs a plan on arrays in host memory. Several threads may call one engine at once.
 class Engine {
  public:
-  explicit Engine(const NetworkShape& shape) : shape(shape) {}
+  explicit Engine(const Plan& plan);
   virtual ~Engine() = default;
 
   // Throws rather than take or return a value that is not finite.
@@ -44,6 +45,10 @@ class Engine {
 
  private:
   virtual void compute(const Batch& batch) const = 0;
+  void compute_with_people(const Batch& batch) const;
+  void classify_people(const Batch& clip) const;
+
+  const std::vector<float> person_weight_, person_bias_;
 };
 
 }  // namespace mpgcn

@@ -93,6 +93,21 @@ ClipShape read_clip_shape(Reader& in) {
   return clip;
 }
 
+Fitting read_fitting(Reader& in, const ClipShape& clip) {
+  return {clip,
+          in.integer("the reassignment", 0, kReassignments - 1),
+          in.integer("the slot order", 0, 1),
+          in.integer("the frame height", 0, kMaxCount),
+          in.integer("the window", 1, kMaxCount),
+          in.floats("the frame rate", 1)[0]};
+}
+
+std::vector<std::string_view> read_names(Reader& in, int count) {
+  std::vector<std::string_view> names(count);
+  for (std::string_view& name : names) name = in.text("a class");
+  return names;
+}
+
 Edges read_edges(Reader& in, int nodes, int partitions) {
   Edges edges;
   const size_t cells = size_t(nodes) * partitions;
@@ -189,10 +204,10 @@ Plan parse_plan(const void* bytes, size_t size) {
   shape.classes = in.integer("classes", 1, kMaxClasses);
   plan.parents = in.integers("a parent", clip.points(), 0, clip.points() - 1);
   plan.group_of = in.integers("a group", shape.nodes, 0, shape.groups - 1);
-  plan.left_to_right = in.integer("the slot order", 0, 1);
-  plan.frame_height = in.integer("the frame height", 0, kMaxCount);
-  for (int label = 0; label < shape.classes; ++label)
-    plan.class_names.push_back(in.text("a class"));
+  plan.fitting = read_fitting(in, clip);
+  plan.class_names = read_names(in, shape.classes);
+  shape.person_classes = in.integer("person classes", 0, kMaxClasses);
+  plan.person_class_names = read_names(in, shape.person_classes);
   const std::vector<int32_t> starts = list_group_members(plan).starts;
   if (std::adjacent_find(starts.begin(), starts.end()) != starts.end()) damaged("an empty group");
 
@@ -203,6 +218,7 @@ Plan parse_plan(const void* bytes, size_t size) {
   shape.feature_frames = plan.main.back().shape.out_frames();
   shape.feature_width = plan.main.back().shape.width;
   plan.classifier = in.linear("the classifier", shape.feature_width, shape.classes);
+  plan.person_classifier = in.linear("the person head", shape.feature_width, shape.person_classes);
   if (in.integer("the number of probes", 0, 1)) {
     plan.probe = {in.floats("the probe", clip.pose_values()),
                   in.floats("the probe", clip.object_values()),

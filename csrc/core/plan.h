@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/basics.h"
-#include "core/streams.h"
+#include "core/detections.h"
 
 namespace mpgcn {
 
@@ -67,12 +67,13 @@ struct NetworkShape {
   int graphs;  // 1, or one a person
   int nodes;   // in one graph
   int groups;
-  int classes;
+  int classes, person_classes;
   int feature_frames, feature_width;  // of the last block's output
 
   MPGCN_INLINE size_t feature_values() const {
     return size_t(feature_frames) * graphs * nodes * feature_width;
   }
+  MPGCN_INLINE size_t person_logit_values() const { return size_t(clip.people) * person_classes; }
 };
 
 // A clip and its right logits. Empty in a plan made for the CPU engine alone.
@@ -83,14 +84,14 @@ struct Probe {
 // A view of validated bytes, which must outlive it. Engines copy what they need.
 struct Plan {
   std::string_view metadata;  // the model's description, as JSON
-  std::vector<std::string_view> class_names;
-  int left_to_right, frame_height;  // how a caller should prepare a clip
+  std::vector<std::string_view> class_names, person_class_names;
+  Fitting fitting;
   NetworkShape shape;
   Span<int32_t> parents;   // [points]
   Span<int32_t> group_of;  // [nodes]
   std::vector<BranchPlan> branches;
   std::vector<BlockPlan> main;
-  Linear classifier;
+  Linear classifier, person_classifier;
   Probe probe;
 };
 

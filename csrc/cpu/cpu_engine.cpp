@@ -69,7 +69,7 @@ int resolve_threads(int threads) {
 class CpuEngine final : public Engine {
  public:
   CpuEngine(const Plan& plan, Precision precision, int threads)
-      : Engine(plan.shape), kernels_(choose_kernels(precision)), threads_(threads) {
+      : Engine(plan), kernels_(choose_kernels(precision)), threads_(threads) {
     const GroupMembers groups = list_group_members(plan);
     groups_ = {shape.nodes, shape.groups, storage_.keep(plan.group_of),
                storage_.keep(groups.starts), storage_.keep(groups.members)};

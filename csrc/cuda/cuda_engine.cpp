@@ -53,7 +53,7 @@ std::string describe_device(int device) {
 }
 
 CudaEngine::CudaEngine(const Plan& plan, int device)
-    : Engine(plan.shape), device(device), name_(describe_device(device)) {
+    : Engine(plan), device(device), name_(describe_device(device)) {
   const OnDevice current(device);
   state_ = std::make_unique<State>(plan);
   check_probe(plan.probe);

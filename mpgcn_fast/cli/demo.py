@@ -9,8 +9,8 @@ from mpgcn_fast.data.clip_file import save_clip
 from mpgcn_fast.data.store import write_dataset
 from mpgcn_fast.errors import require_range
 from mpgcn_fast.files import require_vacant
-from mpgcn_fast.runtime.evaluation import evaluate
-from mpgcn_fast.runtime.recognizer import Recognizer
+from mpgcn_fast.recognition.evaluation import evaluate
+from mpgcn_fast.recognition.recognizer import Recognizer
 from mpgcn_fast.train.start import Request
 from mpgcn_fast.train.trainer import train
 from mpgcn_fast.viz.strip import draw_strip

@@ -6,9 +6,9 @@ from importlib import import_module, util
 from mpgcn_fast import __version__
 from mpgcn_fast.cli.tables import table
 from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.native import native
 from mpgcn_fast.runtime import plan
 from mpgcn_fast.runtime.devices import cuda_obstacle, driver_gpus
-from mpgcn_fast.runtime.native import native
 from mpgcn_fast.runtime.tensorrt_library import PACKAGES, TensorRT, plugin_path
 
 _LIBRARIES = ("numpy", "safetensors", "yaml", "tqdm", "torch", "matplotlib", "tensorboard")
@@ -75,7 +75,7 @@ def _inference() -> str:
     from mpgcn_fast.data.fitting import ClipFormat
     from mpgcn_fast.data.random_clips import random_clips
     from mpgcn_fast.nn.storage import from_stored, untrained
-    from mpgcn_fast.runtime.recognizer import Recognizer
+    from mpgcn_fast.recognition.recognizer import Recognizer
     from mpgcn_fast.runtime.spec import ModelSpec
     from mpgcn_fast.skeleton import Layout
     from mpgcn_fast.train.defaults import SMALL_NETWORK

@@ -3,8 +3,8 @@ from argparse import Namespace
 
 from mpgcn_fast.cli.tables import table
 from mpgcn_fast.data.store import Dataset
-from mpgcn_fast.runtime.evaluation import Scores, evaluate, fold_to_score
-from mpgcn_fast.runtime.recognizer import Recognizer
+from mpgcn_fast.recognition.evaluation import Scores, evaluate, fold_to_score
+from mpgcn_fast.recognition.recognizer import Recognizer
 
 MOST_CLASSES_SHOWN = 30
 

@@ -2,7 +2,7 @@ from argparse import Namespace
 
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.files import require_vacant
-from mpgcn_fast.runtime.loading import EXPORT_SUFFIXES
+from mpgcn_fast.recognition.loading import EXPORT_SUFFIXES
 from mpgcn_fast.runtime.model_file import read_model
 
 

@@ -80,7 +80,13 @@ def _add_training_options(sub: ArgumentParser) -> None:
     sub.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="such as network.links=full"
     )
-    sub.add_argument("--model", type=str.lower, choices=("mpgcn",), default="mpgcn")
+    sub.add_argument("--model", type=str.lower, choices=("mpgcn", "girn"), help="default: mpgcn")
+    sub.add_argument(
+        "--width",
+        type=str.lower,
+        choices=("small", "medium", "full"),
+        help="default: by the dataset's size",
+    )
     sub.add_argument("--fold", type=int, help="the fold to leave for testing (default: the first)")
     sub.add_argument("--epochs", type=int)
     sub.add_argument("--seed", type=int)

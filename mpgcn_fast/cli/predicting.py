@@ -7,7 +7,7 @@ from mpgcn_fast.data.clip import Clip
 from mpgcn_fast.data.clip_file import read_clip
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError, concerning
-from mpgcn_fast.runtime.recognizer import Prediction, Recognizer
+from mpgcn_fast.recognition.recognizer import Prediction, Recognizer
 from mpgcn_fast.skeleton import Layout
 
 SCORES_SHOWN = 5

@@ -19,5 +19,7 @@ def run(arguments: Namespace) -> None:
         arguments.init,
         arguments.resume,
         arguments.device,
+        arguments.model,
+        arguments.width,
     )
     train(dataset, arguments.output, request)

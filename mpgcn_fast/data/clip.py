@@ -10,6 +10,7 @@ from mpgcn_fast.errors import MpgcnError, require_range
 from mpgcn_fast.skeleton import Layout, canonical_name
 
 Floats = NDArray[np.float32]
+Ids = NDArray[np.int32]
 
 MAX_COORDINATE = 1e7  # far past any frame, and its square is still safe in fp32
 MAX_CLIP_FRAMES = 1_000_000
@@ -18,13 +19,19 @@ MAX_CLIP_PEOPLE = 1_000
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """Raw coordinates. A missing person, joint or object is all zeros."""
+    """Raw coordinates. A missing person, joint or object is all zeros.
+
+    With no `tracks`, a person keeps one index throughout. With them, each frame holds a detector's
+    output in any order, and a model's own strategy assigns its slots.
+    """
 
     poses: Floats  # [frames, people, joints, channels]
     objects: Floats | None = None  # [frames, objects, channels]
     frame_size: tuple[int, int] | None = None  # width, height
     fps: float | None = None
     skeleton: str | None = None  # if given, a model of another skeleton refuses the clip
+    tracks: Ids | None = None  # [frames, people]: the tracker's ids, -1 for none
+    scores: Floats | None = None  # [frames, people]: the detector's confidences
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
@@ -87,6 +94,34 @@ def shaped_arrays(
     return poses, objects
 
 
+def checked_tracks(
+    shape: tuple[int, ...], tracks: ArrayLike | None, scores: ArrayLike | None
+) -> tuple[Ids | None, Floats | None]:
+    for name, values in (("tracks", tracks), ("scores", scores)):
+        if values is not None and (found := as_floats(name, values)).shape != shape:
+            raise MpgcnError(f"{name} must have shape {list(shape)}, got {list(found.shape)}")
+    if scores is not None:
+        scores = as_floats("scores", scores)
+        require_finite("scores", scores)
+    if tracks is None:
+        return None, scores
+    with np.errstate(invalid="ignore"):
+        ids = np.ascontiguousarray(tracks, np.int32)
+    if not np.array_equal(ids, tracks):
+        raise MpgcnError("track ids must be whole numbers under 2³¹, with -1 for none")
+    return ids, scores
+
+
+def require_video_facts(frame_size: tuple[int, int] | None, fps: float | None) -> None:
+    if frame_size is not None:
+        if np.shape(frame_size) != (2,):
+            raise MpgcnError(f"frame_size must be (width, height), got {frame_size}")
+        for side in frame_size:
+            require_range("a frame's width and height", side, 1, 100_000)
+    if fps is not None:
+        require_range("fps", fps, 0.001, 100_000)
+
+
 def checked_clip(layout: Layout, clip: Clip) -> Clip:
     if not isinstance(clip, Clip):
         raise MpgcnError(f"expected a Clip, got {type(clip).__name__}; use Clip(poses, objects)")
@@ -100,14 +135,9 @@ def checked_clip(layout: Layout, clip: Clip) -> Clip:
     require_finite("objects", objects)
     require_range("a clip's frames", len(poses), 1, MAX_CLIP_FRAMES)
     require_range("a clip's people", poses.shape[1], 0, MAX_CLIP_PEOPLE)
-    if clip.frame_size is not None:
-        if np.shape(clip.frame_size) != (2,):
-            raise MpgcnError(f"frame_size must be (width, height), got {clip.frame_size}")
-        for side in clip.frame_size:
-            require_range("a frame's width and height", side, 1, 100_000)
-    if clip.fps is not None:
-        require_range("fps", clip.fps, 0.001, 100_000)
-    return Clip(poses, objects, clip.frame_size, clip.fps, name)
+    require_video_facts(clip.frame_size, clip.fps)
+    tracks, scores = checked_tracks(poses.shape[:2], clip.tracks, clip.scores)
+    return Clip(poses, objects, clip.frame_size, clip.fps, name, tracks, scores)
 
 
 def visible(points: Floats, axes: int) -> NDArray[np.bool_]:

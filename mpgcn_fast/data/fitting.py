@@ -1,19 +1,25 @@
-"""The one rule that fits a clip to a model's frames and slots, in training and prediction alike."""
+"""Fitting clips to a model's frames and slots. The rule itself is in csrc/core/fit.cpp."""
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from statistics import mode
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mpgcn_fast.data.clip import Clip, Floats, visible
+from mpgcn_fast.data.clip import Clip, Floats, Ids
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError, require_range
+from mpgcn_fast.native import native
 from mpgcn_fast.skeleton import Layout
 
 MAX_FRAMES = 2048
 MAX_PEOPLE = 64
+MAX_WINDOW = 100_000
 WHOLE_CLIP = (0.0, 1.0)
+Reassignment = Literal["tracks", "paper", "confidence"]
+REASSIGNMENTS: tuple[Reassignment, ...] = get_args(Reassignment)
 
 
 @dataclass(frozen=True)
@@ -24,27 +30,76 @@ class ClipFormat:
     slots: Literal["left-to-right", "given"] = "left-to-right"
     frame_height: int | None = None  # if set, clips are rescaled to it
     fps: float | None = None  # of the training data, where known
+    reassignment: Reassignment = "tracks"  # for clips of raw detections
+    window: int | None = None  # frames that a training clip spans, if it is resampled
 
     def __post_init__(self) -> None:
         require_range("frames", self.frames, 1, MAX_FRAMES)
         require_range("people", self.people, 1, MAX_PEOPLE)
-        if self.frame_height is not None:
-            require_range("frame_height", self.frame_height, 1, 100_000)
+        for name in ("frame_height", "window", "fps"):
+            if (value := getattr(self, name)) is not None:
+                require_range(name, value, 0.001 if name == "fps" else 1, MAX_WINDOW)
+
+    @cached_property
+    def native_fields(self) -> tuple[int, int, int, int, float]:
+        """The rest of a `Fitting` in csrc/core/detections.h."""
+        return (
+            REASSIGNMENTS.index(self.reassignment),
+            self.slots == "left-to-right",
+            self.frame_height or 0,
+            (self.length_rule == "resample" and self.window) or self.frames,
+            self.fps or 0.0,
+        )
+
+
+class Fitted(NamedTuple):
+    poses: Floats  # [T, M, N, C]
+    objects: Floats  # [T, n, C]
+    occupants: Ids  # [T, M]: the index of each slot's person in that frame, or -1
+    frames: Ids  # [T]: the clip's frames that were taken
+
+    def identities(self, clip: Clip) -> dict[int, int]:
+        """For each slot in use, the track id most often in it, or with no tracks its index."""
+        names = {}
+        for slot, rows in enumerate(self.occupants.T):
+            seen = rows >= 0
+            ids = rows[seen] if clip.tracks is None else clip.tracks[self.frames[seen], rows[seen]]
+            if ids := [name for name in ids.tolist() if name >= 0]:
+                names[slot] = mode(ids)
+        return names
+
+
+class FittedBatch(NamedTuple):
+    poses: Floats
+    objects: Floats
+    person_labels: NDArray[np.int64]  # [B, M]; -1 is none
+
+
+def native_fitting(layout: Layout, form: ClipFormat) -> Any:
+    sizes = (len(layout.skeleton.joints), len(layout.objects), layout.channels, layout.axes)
+    return native().Fitting(form.frames, form.people, *sizes, *form.native_fields)
 
 
 def fit_clip(
     clip: Clip, layout: Layout, form: ClipFormat, span: tuple[float, float] = WHOLE_CLIP
-) -> tuple[Floats, Floats]:
-    """Poses [T, M, N, C] and objects [T, n, C] of a checked clip, or of a span of it."""
-    assert clip.objects is not None
-    frames = _chosen_frames(len(clip.poses), form, span)
-    poses, objects = _fill_slots(clip.poses[frames], layout, form.people), clip.objects[frames]
-    if form.slots == "left-to-right":
-        poses = order_left_to_right(poses[None], layout)[0]
-    if (scale := pixel_scale(clip, form)) != 1:
-        poses[..., :2] *= scale
-        objects[..., :2] *= scale
-    return poses, objects
+) -> Fitted:
+    """A checked clip, or a span of it in shares of its length."""
+    if form.frame_height is not None and clip.frame_size is None:
+        raise MpgcnError(
+            f"this model reads pixels of a {form.frame_height}-high frame and the clip states no "
+            "frame size; give it (--frame-size WIDTHxHEIGHT, or Clip(frame_size=...))"
+        )
+    height = int(clip.frame_size[1]) if clip.frame_size else 0
+    arrays = (clip.poses, clip.objects, clip.scores, clip.tracks)
+    stretch = _stretch(len(clip.poses), form, span)
+    return Fitted(*native_fitting(layout, form).fit(*arrays, height, *stretch))
+
+
+def occupants_of(clip: Clip, layout: Layout, form: ClipFormat) -> Ids:
+    """[frames, M]: who is in each slot, in every frame of a checked clip."""
+    return native_fitting(layout, form).occupants(
+        clip.poses, clip.objects, clip.scores, clip.tracks
+    )
 
 
 def fit_batch(
@@ -52,16 +107,20 @@ def fit_batch(
     clips: NDArray[np.intp],
     form: ClipFormat,
     spans: NDArray[np.float64] | None = None,
-) -> tuple[Floats, Floats]:
+) -> FittedBatch:
     """Some clips of a dataset, fitted and stacked. `spans` has a row (start, end) for each."""
     fitted = []
-    for place, index in enumerate(clips):
-        span = WHOLE_CLIP if spans is None else tuple(spans[place])
+    labels = np.full((len(clips), form.people), -1)
+    for place, index in enumerate(clips.tolist()):
+        span = WHOLE_CLIP if spans is None else tuple(spans[place].tolist())
         try:
-            fitted.append(fit_clip(dataset.clip(int(index)), dataset.info.layout, form, span))
+            fitted.append(fit_clip(dataset.clip(index), dataset.info.layout, form, span))
         except MpgcnError as error:
-            raise MpgcnError(f"{dataset.path}, clip {dataset.name(int(index))}: {error}") from None
-    return stack(fitted)
+            raise MpgcnError(f"{dataset.path}, clip {dataset.name(index)}: {error}") from None
+        if dataset.info.person_classes:
+            own = [*dataset.person_labels(index).tolist(), -1]
+            labels[place] = [own[row] for row in fitted[-1].occupants.max(axis=0).tolist()]
+    return FittedBatch(*stack(fitted), labels)
 
 
 def require_fit(dataset: Dataset, clips: NDArray[np.intp], form: ClipFormat) -> None:
@@ -70,59 +129,19 @@ def require_fit(dataset: Dataset, clips: NDArray[np.intp], form: ClipFormat) -> 
     fit_batch(dataset, clips[[frames.argmin(), frames.argmax(), heights.argmin()]], form)
 
 
-def stack(fitted: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
-    poses, objects = zip(*fitted, strict=True)
-    return np.array(poses), np.array(objects)  # np.stack would keep the strides of indexed arrays
+def stack(fitted: list[Fitted]) -> tuple[Floats, Floats]:
+    poses, objects, *_ = zip(*fitted, strict=True)
+    return np.array(poses), np.array(objects)
 
 
-def pixel_scale(clip: Clip, form: ClipFormat) -> float:
-    if form.frame_height is None:
-        return 1.0
-    if clip.frame_size is None:
-        raise MpgcnError(
-            f"this model reads pixels of a {form.frame_height}-high frame and the clip states no "
-            "frame size; give it (--frame-size WIDTHxHEIGHT, or Clip(frame_size=...))"
-        )
-    return form.frame_height / clip.frame_size[1]
-
-
-def order_left_to_right(poses: Floats, layout: Layout) -> Floats:
-    """Sort the slots of each clip of a batch by mean x, the empty ones last."""
-    seen = visible(poses, layout.axes).sum(axis=(1, 3))
-    total = poses[..., 0].sum(axis=(1, 3), dtype=np.float64)
-    x = np.where(seen > 0, total / np.maximum(seen, 1), np.inf)
-    return take_slots(poses, np.argsort(x, axis=1, kind="stable"))
-
-
-def take_slots(poses: Floats, order: NDArray[np.intp]) -> Floats:
-    """Reorder the people of each clip by its row of `order`."""
-    return np.array([clip[:, slots] for clip, slots in zip(poses, order, strict=True)])
-
-
-def _chosen_frames(length: int, form: ClipFormat, span: tuple[float, float]) -> NDArray[np.intp]:
-    steps = np.arange(form.frames)
+def _stretch(length: int, form: ClipFormat, span: tuple[float, float]) -> tuple[float, float]:
+    """Where the model's frames are sampled from: the start and the length, in frames."""
     if form.length_rule == "resample":
-        start, end = span
-        positions = (start + (steps + 0.5) / form.frames * (end - start)) * length
-        return np.minimum(positions.astype(np.intp), length - 1)
+        return span[0] * length, (span[1] - span[0]) * length
     if length < form.frames or (form.length_rule == "exact" and length > form.frames):
         bound = "exactly" if form.length_rule == "exact" else "at least"
         raise MpgcnError(
             f"this model takes clips of {bound} {form.frames} frames, got {length}; "
             "a model trained with clip.length_rule=resample takes any length"
         )
-    return steps + (length - form.frames) // 2
-
-
-def _fill_slots(poses: Floats, layout: Layout, slots: int) -> Floats:
-    """Pad with empty slots, or keep the people who are seen best, in the order given."""
-    people = poses.shape[1]
-    if people > slots:
-        seen = visible(poses, layout.axes)
-        presence = (seen * poses[..., 2] if layout.coordinates == "xyc" else seen).sum(axis=(0, 2))
-        # Between equals, such as boxes, whoever looks larger is nearer and more likely a player.
-        heights = np.ma.masked_array(poses[..., 1], ~seen).ptp(axis=2).sum(axis=0).filled(0)
-        return poses[:, np.sort(np.lexsort((-heights, -presence))[:slots])]
-    filled = np.zeros((len(poses), slots, *poses.shape[2:]), np.float32)
-    filled[:, :people] = poses
-    return filled
+    return (length - form.frames) // 2, form.frames

@@ -1,5 +1,7 @@
 """Which clips of a dataset are for training, validation and testing."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,25 +35,25 @@ def split_clips(dataset: Dataset, fold: int | None) -> dict[str, Indices]:
     if fold is not None:
         split[dataset.rows["fold"] == fold] = test
     if not (split == val).any():
-        split[_held_out(dataset, np.flatnonzero(split == train))] = val
+        clips = np.flatnonzero(split == train)
+        rows = dataset.rows[clips]
+        owners = np.where(rows["source"] >= 0, rows["source"], -1 - np.arange(len(clips)))
+        split[clips[held_out(rows["label"], owners, VALIDATION_SHARE)]] = val
     return {name: np.flatnonzero(split == number) for number, name in enumerate(SPLITS)}
 
 
-def _held_out(dataset: Dataset, clips: Indices) -> Indices:
-    """Whole sources, about VALIDATION_SHARE of the clips, never most of any class."""
-    rows = dataset.rows[clips]
-    owner = np.where(rows["source"] >= 0, rows["source"], -1 - np.arange(len(clips)))
-    order = np.argsort(owner, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(owner[order])) + 1)
-    classes = len(dataset.info.classes)
-    spare = np.bincount(rows["label"], minlength=classes) // 2
+def held_out(labels: NDArray[Any], owners: NDArray[Any], share: float) -> Indices:
+    """Whole owners' clips, about `share` of all, never most of any class."""
+    order = np.argsort(owners, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(owners[order])) + 1)
+    spare = np.bincount(labels) // 2
     held: list[int] = []
     # RandomState's stream is frozen, so no later NumPy moves a stored model's validation clips.
     for group in np.random.RandomState(0).permutation(len(groups)):
-        if len(held) >= VALIDATION_SHARE * len(clips):
+        if len(held) >= share * len(labels):
             break
-        taken = np.bincount(rows["label"][groups[group]], minlength=classes)
+        taken = np.bincount(labels[groups[group]], minlength=len(spare))
         if (taken <= spare).all():
             spare -= taken
             held.extend(groups[group])
-    return clips[held]
+    return np.array(held, np.intp)

@@ -1,10 +1,12 @@
 """The dataset store: a folder of flat, memory-mapped arrays. docs/data.md has the format."""
 
+import copy
 import hashlib
 import json
+import math
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -12,6 +14,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from mpgcn_fast.data.clip import Clip, checked_clip
+from mpgcn_fast.data.detectors import Detectors
+from mpgcn_fast.data.mapping import LayoutMap
 from mpgcn_fast.errors import MpgcnError, concerning, require_range, require_version, unknown
 from mpgcn_fast.files import require_vacant, staged
 from mpgcn_fast.schema import parse
@@ -22,9 +26,10 @@ MAX_CLASSES = 10_000
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
-# One row a clip. Each `*_at` is where the clip's items start in the file of that name.
+# One row a clip. Each `*_at` is where the clip's items start in the file of that name, or -1.
+_PARTS = ("poses", "objects", "tracks", "scores", "person_labels", "names")
 ROW = np.dtype(
-    [(f"{name}_at", "<i8") for name in ("poses", "objects", "person_labels", "names")]
+    [(f"{name}_at", "<i8") for name in _PARTS]
     + [(name, "<i4") for name in ("frames", "people", "name_length", "label", "split", "fold")]
     + [(name, "<i4") for name in ("source", "width", "height")]
     + [("fps", "<f4")]
@@ -33,6 +38,8 @@ FILES: dict[str, DTypeLike] = {
     "clips": ROW,
     "poses": "<f4",
     "objects": "<f4",
+    "tracks": "<i4",
+    "scores": "<f4",
     "person_labels": "<i2",
     "names": "u1",
 }
@@ -43,18 +50,25 @@ class DatasetInfo:
     layout: Layout
     classes: tuple[str, ...]
     person_classes: tuple[str, ...] = ()
-    # Classes that swap in a mirror image. None: undeclared, so training never mirrors.
+    # Classes or person classes that swap in a mirror. None: undeclared, so training never mirrors.
     mirrored_classes: Pairs | None = None
     description: str = ""
+    merged_classes: Pairs = ()  # pairs that merged accuracy does not tell apart
+    background: str | None = None  # the class that means that nothing is happening
+    detectors: Detectors | None = None
 
     def __post_init__(self) -> None:
         require_range("the number of classes", len(self.classes), 1, MAX_CLASSES)
         require_range("the number of person classes", len(self.person_classes), 0, MAX_CLASSES)
         require_distinct("class", self.classes)
+        require_distinct("person class", self.person_classes)
         swapped = [name for pair in self.mirrored_classes or () for name in pair]
         require_distinct("mirrored class", swapped)
         for name in swapped:
-            _number_of("class", name, self.classes)
+            _number_of("class", name, self.classes + self.person_classes)
+        for pair in (*self.merged_classes, filter(None, [self.background])):
+            for name in pair:
+                _number_of("class", name, self.classes)
 
 
 @dataclass(frozen=True)
@@ -88,13 +102,22 @@ class Dataset:
         self._arrays = {name: self._map(name, size) for name, size in sizes.items()}
         self.rows = self._arrays["clips"]
         self._check_rows()
+        self._stored_layout = self.info.layout
+        self._mapping: LayoutMap | None = None
+
+    def seen_as(self, layout: Layout) -> "Dataset":
+        """The same clips in a model's layout, or an error that says why they cannot be."""
+        view, mapping = copy.copy(self), LayoutMap(self._stored_layout, layout, self.path)
+        same = mapping.changes_nothing and layout == self._stored_layout
+        view.info, view._mapping = replace(self.info, layout=layout), None if same else mapping
+        return view
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, index: int) -> LabelledClip:
         row = self.rows[index]
-        labels = self._slice("person_labels", row, int(row["people"]))
+        labels = self.person_labels(index)
         names = self.info.person_classes
         return LabelledClip(
             self.name(index),
@@ -107,27 +130,36 @@ class Dataset:
         )
 
     def clip(self, index: int) -> Clip:
-        row, layout = self.rows[index], self.info.layout
-        frames, people, channels = int(row["frames"]), int(row["people"]), layout.channels
-        return Clip(
+        row, layout = self._row(index), self._stored_layout
+        frames, people, channels = row["frames"], row["people"], layout.channels
+        clip = Clip(
             self._slice("poses", row, frames, people, len(layout.skeleton.joints), channels),
             self._slice("objects", row, frames, len(layout.objects), channels),
-            (int(row["width"]), int(row["height"])) if row["height"] else None,
-            float(row["fps"]) or None,
+            (row["width"], row["height"]) if row["height"] else None,
+            row["fps"] or None,
             layout.skeleton.name,
+            self._slice("tracks", row, frames, people) if row["tracks_at"] >= 0 else None,
+            self._slice("scores", row, frames, people) if row["scores_at"] >= 0 else None,
         )
+        return self._mapping.clip(clip) if self._mapping else clip
+
+    def person_labels(self, index: int) -> NDArray[np.int16]:
+        """The number of each person's action, or -1."""
+        row = self._row(index)
+        return self._slice("person_labels", row, row["people"])
 
     def name(self, index: int) -> str:
-        row = self.rows[index]
-        return self._slice("names", row, int(row["name_length"])).tobytes().decode(errors="replace")
+        row = self._row(index)
+        return self._slice("names", row, row["name_length"]).tobytes().decode(errors="replace")
 
     def find(self, name: str) -> int:
         return _number_of("clip", name, tuple(map(self.name, range(len(self)))))
 
-    def _slice(self, name: str, row: Any, *shape: int) -> NDArray[Any]:
-        start, count = int(row[f"{name}_at"]), 1
-        for size in shape:
-            count *= size
+    def _row(self, index: int) -> dict[str, Any]:
+        return dict(zip(ROW.names or (), self.rows.item(index), strict=True))
+
+    def _slice(self, name: str, row: dict[str, Any], *shape: int) -> NDArray[Any]:
+        start, count = row[f"{name}_at"], math.prod(shape)
         if not 0 <= start <= len(self._arrays[name]) - count:
             raise MpgcnError(
                 f"{self.path}: a clip lies outside {name}.bin; import the dataset again"
@@ -193,15 +225,22 @@ def _encode(
     info: DatasetInfo, labelled: LabelledClip, sizes: dict[str, int], sources: dict[str, int]
 ) -> dict[str, NDArray[Any]]:
     clip = checked_clip(info.layout, labelled.clip)
-    assert clip.objects is not None
     frames, people = clip.poses.shape[:2]
     actions = labelled.person_labels or (None,) * people
     if len(actions) != people:
         raise MpgcnError(f"{len(actions)} person labels for {people} people")
+    if clip.tracks is not None and any(actions):
+        raise MpgcnError("person labels need each person to keep one index, so leave out tracks")
     require_range("fold", labelled.fold, 0, 1000)
-    name = labelled.name.encode()
+    name = labelled.name.encode(errors="replace")
+    numbers = [
+        -1 if a is None else _number_of("person class", a, info.person_classes) for a in actions
+    ]
+    arrays = (clip.poses, clip.objects, clip.tracks, clip.scores)
+    given = (*arrays, np.array(numbers), np.frombuffer(name, np.uint8))
+    parts = {file: array for file, array in zip(_PARTS, given, strict=True) if array is not None}
     row = (
-        *(sizes[file] for file in ("poses", "objects", "person_labels", "names")),
+        *(sizes[file] if file in parts else -1 for file in _PARTS),
         frames,
         people,
         len(name),
@@ -212,16 +251,7 @@ def _encode(
         *(clip.frame_size or (0, 0)),
         clip.fps or 0,
     )
-    numbers = [
-        -1 if a is None else _number_of("person class", a, info.person_classes) for a in actions
-    ]
-    return {
-        "clips": np.array([row], ROW),
-        "poses": clip.poses,
-        "objects": clip.objects,
-        "person_labels": np.array(numbers),
-        "names": np.frombuffer(name, np.uint8),
-    }
+    return {"clips": np.array([row], ROW)} | parts
 
 
 def _number_of(kind: str, name: str, names: tuple[str, ...]) -> int:

@@ -21,6 +21,7 @@ BOXES_INFO = DatasetInfo(
         *("setting", "spiking", "standing", "waiting"),
     ),
     mirrored_classes=_SIDED,
+    merged_classes=(("r_set", "r_pass"), ("l_set", "l_pass")),
     description="Volleyball key-frame boxes (Ibrahim, Muralidharan, Deng, Vahdat, Mori, 2016)",
 )
 _TEST_VIDEOS = {4, 5, 9, 11, 14, 20, 21, 25, 29, 34, 35, 37, 43, 44, 45, 47}

@@ -1,7 +1,7 @@
 """Exports: the plan, ONNX and TensorRT. `exporter.export` is the entry point."""
 
+from mpgcn_fast.optional import optional_import
 from mpgcn_fast.runtime.model_file import StoredModel
-from mpgcn_fast.runtime.optional import optional_import
 
 
 def onnx_bytes(model: StoredModel, precision: str) -> bytes:

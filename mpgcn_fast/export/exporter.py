@@ -8,8 +8,8 @@ from mpgcn_fast.export.checking import CLIPS, reference_clips, require_agreement
 from mpgcn_fast.export.tensorrt_builder import BuildOptions
 from mpgcn_fast.export.tensorrt_export import export_engine
 from mpgcn_fast.files import staged
+from mpgcn_fast.recognition.loading import EXPORT_SUFFIXES, open_file
 from mpgcn_fast.runtime.engines import proven_plan
-from mpgcn_fast.runtime.loading import EXPORT_SUFFIXES, open_file
 from mpgcn_fast.runtime.model_file import StoredModel
 
 

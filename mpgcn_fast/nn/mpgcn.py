@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from mpgcn_fast.data.clip import require_shapes
 from mpgcn_fast.graph import Graph
 from mpgcn_fast.nn.attention import PersonAttention
+from mpgcn_fast.nn.classifier import Classifier, Logits
 from mpgcn_fast.nn.graph_conv import PanoramicGraphConv
 from mpgcn_fast.nn.layers import Norm
 from mpgcn_fast.nn.streams import InputStreams
-from mpgcn_fast.nn.temporal import MultiScaleTemporalConv
+from mpgcn_fast.nn.temporal import MultiScaleTemporalConv, PlainTemporalConv
 from mpgcn_fast.runtime.spec import BlockShape, ModelSpec
 
 
@@ -21,55 +22,82 @@ class Block(nn.Module):
     def __init__(
         self,
         graph: Graph,
-        group_of: Sequence[int],
+        group_of: Sequence[int] | None,
         in_width: int,
         width: int,
         stride: int = 1,
         reduction: int = 1,
+        plain_temporal: bool = False,
     ) -> None:
+        """With no `group_of`, a ReLU takes the attention's place."""
         super().__init__()
         self.spatial = PanoramicGraphConv(graph, in_width, width)
-        self.temporal = MultiScaleTemporalConv(width, stride)
-        self.attention = PersonAttention(group_of, width, reduction)
+        self.temporal = (PlainTemporalConv if plain_temporal else MultiScaleTemporalConv)(
+            width, stride
+        )
+        self.attention = PersonAttention(group_of, width, reduction) if group_of else nn.ReLU()
+        self.spans = graph.nodes // len(group_of) if group_of else 1  # each is attended to alone
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.attention(self.temporal(self.spatial(x)))
+        x = self.temporal(self.spatial(x))
+        if self.spans == 1:
+            return self.attention(x)
+        apart = x.unflatten(2, (self.spans, -1)).transpose(1, 2).flatten(0, 1).contiguous()
+        return self.attention(apart).unflatten(0, (-1, self.spans)).transpose(1, 2).flatten(2, 3)
 
 
-class MPGCN(nn.Module):
-    """`model(poses [B, T, M, N, C], objects [B, T, n, C])` gives logits [B, classes]."""
+class MPGCN(Classifier):
+    spec: ModelSpec
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, network = spec, spec.network
 
         def blocks(shapes: list[BlockShape]) -> nn.Sequential:
-            reduction = spec.network.reduction
-            return nn.Sequential(
-                *(Block(spec.graph, spec.group_of, *shape, reduction) for shape in shapes)
-            )
+            groups = None if network.attention == "none" else spec.group_of
+            options = (network.reduction, network.temporal == "plain")
+            return nn.Sequential(*(Block(spec.graph, groups, *shape, *options) for shape in shapes))
+
+        def head(classes: tuple[str, ...]) -> nn.Linear:
+            layer = nn.Linear(network.main_widths[-1], len(classes))
+            nn.init.normal_(layer.weight, std=0.001)
+            nn.init.zeros_(layer.bias)
+            return layer
 
         self.streams = InputStreams(spec)
-        self.input_norms = nn.ModuleList(
-            Norm(2 * spec.layout.channels) for _ in spec.network.streams
-        )
-        self.branches = nn.ModuleList(blocks(spec.branch_blocks) for _ in spec.network.streams)
+        self.input_norms = nn.ModuleList(Norm(2 * spec.layout.channels) for _ in network.streams)
+        self.branches = nn.ModuleList(blocks(spec.branch_blocks) for _ in network.streams)
         self.main = blocks(spec.main_blocks)
-        self.classifier = nn.Linear(spec.network.main_widths[-1], len(spec.classes))
-        nn.init.normal_(self.classifier.weight, std=0.001)
-        nn.init.zeros_(self.classifier.bias)
+        self.classifier = head(spec.classes)
+        self.person_classifier = head(spec.person_classes) if spec.person_classes else None
 
     def features(self, poses: Tensor, objects: Tensor | None = None) -> Tensor:
         """The last block's output: [B, frames after striding, M × points, width]."""
         require_shapes(self.spec.layout, poses, objects, self.spec.batch_axes)
         exact = torch.promote_types(self.classifier.weight.dtype, torch.float32)
+        inner = next(self.main.parameters()).dtype
         streams = self.streams(poses.to(exact), None if objects is None else objects.to(exact))
         parts = zip(self.branches, self.input_norms, streams, strict=True)
         x: Tensor = self.main(
-            torch.cat([branch(norm(stream)) for branch, norm, stream in parts], dim=-1)
+            torch.cat([branch(norm(stream).to(inner)) for branch, norm, stream in parts], dim=-1)
         )
         return x.unflatten(0, (poses.shape[0], self.spec.graphs)).transpose(1, 2).flatten(2, 3)
 
-    def forward(self, poses: Tensor, objects: Tensor | None = None) -> Tensor:
-        pooled = self.features(poses, objects).mean((1, 2), dtype=self.classifier.weight.dtype)
-        return self.classifier(pooled)
+    def classify(self, features: Tensor) -> Logits:
+        dtype = self.classifier.weight.dtype
+        if self.person_classifier is None:
+            return Logits(self.classifier(features.mean((1, 2), dtype=dtype)), None)
+        nodes, people, own = (
+            features.mean(1, dtype=dtype),
+            self.spec.clip.people,
+            self.spec.own_points,
+        )
+        each = nodes[:, : people * own].unflatten(1, (people, own)).mean(2)
+        return Logits(self.classifier(nodes.mean(1)), self.person_classifier(each))
+
+    def classifiers(self) -> tuple[nn.Module, nn.Module | None]:
+        return self.classifier, self.person_classifier
+
+    def halve(self) -> None:
+        self.branches.half()
+        self.main.half()

@@ -1,30 +1,41 @@
 """Between torch modules and model files."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from mpgcn_fast.data.random_clips import random_clips
 from mpgcn_fast.errors import concerning
+from mpgcn_fast.nn.classifier import Classifier
+from mpgcn_fast.nn.fusion import Fusion
+from mpgcn_fast.nn.girn.model import GIRN
 from mpgcn_fast.nn.layers import set_norm_momentum
 from mpgcn_fast.nn.mpgcn import MPGCN
+from mpgcn_fast.runtime.fusion import AnySpec, FusionSpec
+from mpgcn_fast.runtime.girn_spec import GirnSpec
 from mpgcn_fast.runtime.model_file import StoredModel, read_model, write_model
-from mpgcn_fast.runtime.spec import ModelSpec
 
 
-def load(path: str | Path) -> MPGCN:
+def build(spec: AnySpec) -> Classifier:
+    if isinstance(spec, FusionSpec):
+        return Fusion(spec, [build(member) for member in spec.members])
+    return GIRN(spec) if isinstance(spec, GirnSpec) else MPGCN(spec)
+
+
+def load(path: str | Path) -> Classifier:
     """The model in a file, on the CPU and in evaluation mode."""
     stored = read_model(path)
     with concerning(path):
         return from_stored(stored)
 
 
-def save(model: MPGCN, path: str | Path) -> None:
+def save(model: Classifier, path: str | Path) -> None:
     write_model(path, to_stored(model))
 
 
-def from_stored(stored: StoredModel) -> MPGCN:
-    model = MPGCN(stored.spec)
+def from_stored(stored: StoredModel[AnySpec]) -> Classifier:
+    model = build(stored.spec)
     wanted = model.state_dict()
     for name, tensor in wanted.items():
         stored.weight(name, *tensor.shape)
@@ -32,7 +43,7 @@ def from_stored(stored: StoredModel) -> MPGCN:
     return model.eval()
 
 
-def to_stored(model: MPGCN) -> StoredModel:
+def to_stored(model: Classifier) -> StoredModel[Any]:
     weights = {
         name: (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy().copy()
         for name, tensor in model.state_dict().items()
@@ -41,11 +52,11 @@ def to_stored(model: MPGCN) -> StoredModel:
 
 
 @torch.no_grad()
-def untrained(spec: ModelSpec) -> StoredModel:
+def untrained(spec: AnySpec) -> StoredModel[Any]:
     """Seeded weights, with norms fitted to random clips so that activations have a usual size."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        model = MPGCN(spec)
+        model = build(spec)
     set_norm_momentum(model, 1.0)
     model(*map(torch.from_numpy, random_clips(spec.layout, spec.clip, 2)))
     return to_stored(model)

@@ -11,12 +11,18 @@ class InputStreams(nn.Module):
     """Gives one [batch × graphs, frames, nodes, 2 × channels] tensor for each stream."""
 
     parents: Tensor
+    centres: Tensor
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.spec = spec
-        self.axes, self.centre = spec.layout.axes, spec.layout.centre
-        self.register_buffer("parents", torch.tensor(spec.layout.parents), persistent=False)
+        self.axes = spec.layout.axes
+        # A shared object is measured from no person's joint, but from itself.
+        points, own = torch.arange(len(spec.layout.points)), spec.own_points
+        for name, anchors in (("parents", spec.layout.parents), ("centres", [spec.layout.centre])):
+            given = torch.tensor(anchors)
+            alone = (points >= own) & (given < own)
+            self.register_buffer(name, torch.where(alone, points, given), persistent=False)
 
     def forward(self, poses: Tensor, objects: Tensor | None) -> list[Tensor]:
         network = self.spec.network
@@ -26,20 +32,20 @@ class InputStreams(nn.Module):
             points = torch.cat([poses, copies], dim=3)
         seen = (points[..., : self.axes] != 0).any(-1, keepdim=True).to(points.dtype)
         if network.scaling == "spread":
-            spread = _spread(poses[..., : self.axes], seen[..., : poses.shape[3], :])
+            spread = spread_of(poses[..., : self.axes], seen[..., : poses.shape[3], :])
             points = torch.cat(
                 [points[..., : self.axes] / spread, points[..., self.axes :]], dim=-1
             )
         if not network.mask_missing:
             seen = torch.ones_like(seen)
 
-        centre = slice(self.centre, self.centre + 1)
         bone_seen = seen * seen.index_select(3, self.parents)
         bones = (points - points.index_select(3, self.parents)) * bone_seen
         streams = []
         for stream in network.streams:
             if stream == "joint":
-                offsets = (points - points[..., centre, :]) * seen * seen[..., centre, :]
+                centres, centres_seen = (x.index_select(3, self.centres) for x in (points, seen))
+                offsets = (points - centres) * seen * centres_seen
                 halves = [points * seen, offsets]
             elif stream == "bone":
                 length = torch.linalg.vector_norm(bones, dim=-1, keepdim=True)
@@ -48,15 +54,19 @@ class InputStreams(nn.Module):
                 halves = (
                     _motion(points, seen) if stream == "joint-motion" else _motion(bones, bone_seen)
                 )
-            joined = torch.cat(halves, dim=-1)
-            separate = network.separate_graphs
-            streams.append(
-                joined.transpose(1, 2).flatten(0, 1) if separate else joined.flatten(2, 3)
-            )
+            streams.append(self._as_nodes(torch.cat(halves, dim=-1)))
         return streams
 
+    def _as_nodes(self, points: Tensor) -> Tensor:
+        if self.spec.graphs > 1:
+            return points.transpose(1, 2).flatten(0, 1)
+        if not self.spec.shared_points:
+            return points.flatten(2, 3)
+        own = self.spec.own_points
+        return torch.cat([points[:, :, :, :own].flatten(2, 3), points[:, :, 0, own:]], dim=2)
 
-def _spread(positions: Tensor, seen: Tensor) -> Tensor:
+
+def spread_of(positions: Tensor, seen: Tensor) -> Tensor:
     """Each clip's root mean square distance of the visible joints from their centroid."""
     clip = (1, 2, 3)
     count = seen.sum(clip, keepdim=True).clamp(min=1)

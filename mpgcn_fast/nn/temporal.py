@@ -10,7 +10,7 @@ from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.nn.fused.dispatch import fused_input
 from mpgcn_fast.nn.fused.temporal_conv import temporal_conv
 from mpgcn_fast.nn.layers import Norm, Skip, pointwise, require_activation
-from mpgcn_fast.runtime.spec import DILATIONS, TAPS
+from mpgcn_fast.runtime.spec import DILATIONS, PLAIN_TAPS, TAPS
 
 
 class MultiScaleTemporalConv(nn.Module):
@@ -24,9 +24,7 @@ class MultiScaleTemporalConv(nn.Module):
             )
         quarter = width // 4
         self.stride = stride
-        self.project = pointwise(
-            width, 3 * quarter, fan_out=quarter
-        )  # for the first three branches
+        self.project = pointwise(width, 3 * quarter, fan_out=quarter)  # for three branches
         self.project_norm = Norm(3 * quarter)
         self.taps = nn.ModuleList(  # columns are tap-major
             pointwise(TAPS * quarter, quarter, fan_out=TAPS * quarter) for _ in DILATIONS
@@ -41,12 +39,11 @@ class MultiScaleTemporalConv(nn.Module):
             return self._fused(fused)
         *convolved, pooled = F.relu(self.project_norm(self.project(x))).chunk(3, dim=-1)
         branches = [
-            taps(torch.cat(self._windows(hidden, dilation), dim=-1))
+            taps(torch.cat(_windows(hidden, TAPS, dilation, self.stride), dim=-1))
             for taps, hidden, dilation in zip(self.taps, convolved, DILATIONS, strict=True)
         ]
-        before, now, after = self._windows(
-            pooled, 1
-        )  # after a ReLU, padding with zeros is harmless
+        # After a ReLU, padding with zeros is harmless.
+        before, now, after = _windows(pooled, TAPS, 1, self.stride)
         kept = x[:, :: self.stride]
         branches += [torch.maximum(torch.maximum(before, now), after), self.plain(kept)]
         return self.norm(torch.cat(branches, dim=-1)) + self.skip(kept)
@@ -65,7 +62,23 @@ class MultiScaleTemporalConv(nn.Module):
         self.skip.track(outputs)
         return outputs[0]
 
-    def _windows(self, x: Tensor, dilation: int) -> list[Tensor]:
-        padded = F.pad(x, (0, 0, 0, 0, dilation, dilation))
-        starts = range(0, TAPS * dilation, dilation)
-        return [padded[:, start : start + x.shape[1] : self.stride] for start in starts]
+
+class PlainTemporalConv(nn.Module):
+    """One 5 × 1 convolution and its norm, plus the skip."""
+
+    def __init__(self, width: int, stride: int = 1) -> None:
+        super().__init__()
+        self.stride = stride
+        self.taps = pointwise(PLAIN_TAPS * width, width, fan_out=PLAIN_TAPS * width)
+        self.norm = Norm(width)
+        self.skip = Skip(width, width, convolve=stride > 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        windows = torch.cat(_windows(x, PLAIN_TAPS, 1, self.stride), dim=-1)
+        return self.norm(self.taps(windows)) + self.skip(x[:, :: self.stride])
+
+
+def _windows(x: Tensor, taps: int, dilation: int, stride: int) -> list[Tensor]:
+    padded = F.pad(x, (0, 0, 0, 0, taps // 2 * dilation, taps // 2 * dilation))
+    starts = range(0, taps * dilation, dilation)
+    return [padded[:, start : start + x.shape[1] : stride] for start in starts]

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from mpgcn_fast.data.clip import require_shapes
 from mpgcn_fast.errors import MpgcnError
-from mpgcn_fast.runtime.spec import ModelSpec
+from mpgcn_fast.runtime.task import Task
 
 
 def device_logits(
-    engine: Any, device: str, spec: ModelSpec, poses: Tensor, objects: Any, check: bool
+    engine: Any, device: str, spec: Task, poses: Tensor, objects: Any, check: bool
 ) -> Tensor:
     if not hasattr(engine, "enqueue"):
         raise MpgcnError(

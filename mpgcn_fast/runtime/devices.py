@@ -4,7 +4,7 @@ import ctypes
 import warnings
 
 from mpgcn_fast.errors import MpgcnError, unknown
-from mpgcn_fast.runtime.native import native
+from mpgcn_fast.native import native
 
 CPU_PRECISIONS = ("fp32", "bf16")
 NOT_BUILT = (

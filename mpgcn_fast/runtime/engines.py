@@ -6,9 +6,10 @@ import numpy as np
 
 from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.errors import MpgcnError, require_range
+from mpgcn_fast.native import native
 from mpgcn_fast.runtime.devices import resolve_device
+from mpgcn_fast.runtime.fusion import AnySpec
 from mpgcn_fast.runtime.model_file import StoredModel
-from mpgcn_fast.runtime.native import native
 from mpgcn_fast.runtime.plan import Probe, build_plan, plan_spec, with_probe
 from mpgcn_fast.runtime.probe import probe_clip
 from mpgcn_fast.runtime.spec import ModelSpec
@@ -20,18 +21,28 @@ class Engine(Protocol):
     def describe(self) -> str: ...
 
     def run(
-        self, poses: Floats, objects: Floats, logits: Floats, features: Floats | None
+        self,
+        poses: Floats,
+        objects: Floats,
+        logits: Floats,
+        features: Floats | None = None,
+        person_logits: Floats | None = None,
     ) -> None: ...
 
 
 class Opened(NamedTuple):
-    spec: ModelSpec
+    spec: AnySpec
     engine: Engine
     device: str
     precision: str
 
 
-def proven_plan(model: StoredModel) -> bytearray:
+def require_threads(threads: int | None) -> None:
+    if threads is not None:
+        require_range("threads", threads, 1, MAX_THREADS)
+
+
+def proven_plan(model: StoredModel[ModelSpec]) -> bytearray:
     """The plan with its probe, whose logits come from the CPU engine in fp32."""
     plan = build_plan(model)
     probe = Probe(*probe_clip(model), np.empty((1, len(model.spec.classes)), np.float32))
@@ -39,8 +50,8 @@ def proven_plan(model: StoredModel) -> bytearray:
     return with_probe(plan, probe)
 
 
-def open_model(
-    model: StoredModel, device: str, precision: str | None, threads: int | None
+def open_native(
+    model: StoredModel[ModelSpec], device: str, precision: str | None, threads: int | None
 ) -> Opened:
     device = resolve_device(device, precision)
     plan = build_plan(model) if device == "cpu" else proven_plan(model)
@@ -50,8 +61,7 @@ def open_model(
 def open_plan(
     plan: bytes | bytearray, device: str, precision: str | None, threads: int | None
 ) -> Opened:
-    if threads is not None:
-        require_range("threads", threads, 1, MAX_THREADS)
+    require_threads(threads)
     device = resolve_device(device, precision)
     precision = (precision or ("fp32" if device == "cpu" else "fp16")).lower()
     if device == "cpu":

@@ -10,7 +10,9 @@ from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.graph import PARTITION_COUNT
 from mpgcn_fast.runtime.model_file import StoredModel
-from mpgcn_fast.runtime.spec import DILATIONS, NORM_EPSILON, TAPS, BlockShape
+from mpgcn_fast.runtime.spec import DILATIONS, NORM_EPSILON, TAPS, BlockShape, ModelSpec
+
+LEAST_HIDDEN = 8  # the narrowest attention that the engines take
 
 
 class Affine(NamedTuple):
@@ -54,7 +56,7 @@ class FoldedBlock:
 class Folder:
     """Reads the weights whose names start with `prefix`."""
 
-    def __init__(self, model: StoredModel, prefix: str = "") -> None:
+    def __init__(self, model: StoredModel[ModelSpec], prefix: str = "") -> None:
         self.model, self.prefix = model, prefix
 
     def tensor(self, name: str, *shape: int) -> Floats:
@@ -79,9 +81,8 @@ class Folder:
         return self.linear(name, in_width, width).then(self.norm(norm, width))
 
 
-def fold_block(model: StoredModel, prefix: str, shape: BlockShape) -> FoldedBlock:
+def fold_block(model: StoredModel[ModelSpec], prefix: str, shape: BlockShape) -> FoldedBlock:
     width, quarter = shape.width, shape.width // 4
-    hidden = width // model.spec.network.reduction
     temporal, attention = (
         Folder(model, f"{prefix}.{stage}.") for stage in ("temporal", "attention")
     )
@@ -107,14 +108,26 @@ def fold_block(model: StoredModel, prefix: str, shape: BlockShape) -> FoldedBloc
     return FoldedBlock(
         shape,
         *_fold_spatial(Folder(model, f"{prefix}.spatial."), shape),
-        project=project,
-        taps=taps,
-        pool=norm.part(2 * quarter, quarter),
-        skip=skip,
-        squeeze=attention.normed("squeeze", "squeeze_norm", width, hidden),
-        frame_gate=attention.linear("frame_gate", hidden, width),
-        group_gate=attention.linear("group_gate", hidden, width),
-        gate=attention.norm("norm", width),
+        project,
+        taps,
+        norm.part(2 * quarter, quarter),
+        skip,
+        *_fold_attention(attention, width),
+    )
+
+
+def _fold_attention(folder: Folder, width: int) -> tuple[Linear, Linear, Linear, Affine]:
+    network = folder.model.spec.network
+    if network.attention == "none":  # a gate scale of zero leaves just the ReLU
+        zeros = np.zeros((LEAST_HIDDEN, width), np.float32)
+        gate = Linear(zeros, zeros[0])
+        return Linear(zeros.T, zeros[:, 0]), gate, gate, Affine(zeros[0], zeros[0])
+    hidden = width // network.reduction
+    return (
+        folder.normed("squeeze", "squeeze_norm", width, hidden),
+        folder.linear("frame_gate", hidden, width),
+        folder.linear("group_gate", hidden, width),
+        folder.norm("norm", width),
     )
 
 

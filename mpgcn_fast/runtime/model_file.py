@@ -1,9 +1,9 @@
-"""`model.safetensors`: the weights, with the ModelSpec as JSON in the header."""
+"""`model.safetensors`: the weights, with the model's spec as JSON in the header."""
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,18 +12,19 @@ from safetensors.numpy import save
 
 from mpgcn_fast.errors import MpgcnError, concerning, require_version
 from mpgcn_fast.files import staged
-from mpgcn_fast.runtime.spec import ModelSpec
-from mpgcn_fast.schema import parse
+from mpgcn_fast.runtime.fusion import AnySpec
+from mpgcn_fast.schema import parse_union
 
 FORMAT_VERSION = 1
 FILE_NAME = "model.safetensors"
 MAX_FILE_BYTES = 4 << 30
 Tensors = dict[str, NDArray[Any]]
+Spec = TypeVar("Spec", bound=AnySpec, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class StoredModel:
-    spec: ModelSpec
+class StoredModel(Generic[Spec]):
+    spec: Spec
     weights: Tensors  # by the names of the torch module's state_dict
 
     def weight(self, name: str, *shape: int) -> NDArray[Any]:
@@ -67,18 +68,18 @@ def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Te
         ) from None
 
 
-def write_model(path: str | Path, model: StoredModel) -> None:
+def write_model(path: str | Path, model: StoredModel[AnySpec]) -> None:
     _require_finite(model.weights)
     write_tensors(Path(path), "model", FORMAT_VERSION, asdict(model.spec), model.weights)
 
 
-def read_model(path: str | Path) -> StoredModel:
+def read_model(path: str | Path) -> StoredModel[AnySpec]:
     """Read a model file, or the one in a run's folder."""
     path = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
     with concerning(path):
         header, weights = read_tensors(path, "model", FORMAT_VERSION)
         _require_finite(weights)
-        return StoredModel(parse(ModelSpec, header), weights)
+        return StoredModel(parse_union(AnySpec, header), weights)
 
 
 def _require_finite(weights: Tensors) -> None:

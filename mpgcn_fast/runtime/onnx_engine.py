@@ -6,10 +6,10 @@ from pathlib import Path
 
 from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.errors import MpgcnError, concerning, require_version
+from mpgcn_fast.optional import optional_import
 from mpgcn_fast.runtime.devices import parse_device
 from mpgcn_fast.runtime.foreign import ForeignEngine
-from mpgcn_fast.runtime.optional import optional_import
-from mpgcn_fast.runtime.spec import ModelSpec
+from mpgcn_fast.runtime.fusion import AnySpec
 from mpgcn_fast.schema import parse
 
 FORMAT_VERSION = 1
@@ -21,7 +21,7 @@ _CUDA = "CUDAExecutionProvider"
 class _Header:
     format_version: int
     precision: str
-    model: ModelSpec
+    model: AnySpec
 
 
 class OnnxEngine(ForeignEngine):
@@ -49,10 +49,11 @@ class OnnxEngine(ForeignEngine):
             require_version("ONNX export", content.get("format_version"), FORMAT_VERSION)
             header = parse(_Header, content)
         self.spec, self.precision = header.model, header.precision
+        self.gives = tuple(output.name for output in self._session.get_outputs())
         self._name = f"ONNX Runtime {runtime.__version__}"
 
     def describe(self) -> str:
         return self._name
 
-    def _logits(self, inputs: dict[str, Floats]) -> Floats:
-        return self._session.run(["logits"], inputs)[0]
+    def _compute(self, inputs: dict[str, Floats], wanted: list[str]) -> list[Floats]:
+        return self._session.run(wanted, inputs)

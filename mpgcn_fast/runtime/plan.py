@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.errors import concerning
+from mpgcn_fast.native import native
 from mpgcn_fast.runtime.folding import FoldedBlock, Folder, fold_block
 from mpgcn_fast.runtime.model_file import StoredModel
-from mpgcn_fast.runtime.native import native
 from mpgcn_fast.runtime.spec import STREAMS, BlockShape, ModelSpec
 from mpgcn_fast.schema import parse
 
@@ -33,10 +33,10 @@ class _Writer(bytearray):
         for value in values:
             self.extend(np.asarray(value, "<i4").tobytes())
 
-    def text(self, text: str) -> None:
-        encoded = text.encode()
-        self.integers(len(encoded))
-        self.extend(encoded + bytes(-len(encoded) % 4))
+    def text(self, *texts: str) -> None:
+        for encoded in map(str.encode, texts):
+            self.integers(len(encoded))
+            self.extend(encoded + bytes(-len(encoded) % 4))
 
     def sealed(self) -> "_Writer":
         native().seal_plan(self)
@@ -47,7 +47,7 @@ class _Writer(bytearray):
             self.extend(np.asarray(array, "<f4").tobytes())
 
 
-def build_plan(model: StoredModel) -> bytearray:
+def build_plan(model: StoredModel[ModelSpec]) -> bytearray:
     spec = model.spec
     layout, network = spec.layout, spec.network
     out = _Writer(MAGIC)
@@ -59,9 +59,12 @@ def build_plan(model: StoredModel) -> bytearray:
     out.integers(layout.channels, layout.axes, layout.centre)
     out.integers(network.scaling == "spread", network.mask_missing, network.separate_graphs)
     out.integers(max(spec.group_of) + 1, len(spec.classes), layout.parents, spec.group_of)
-    out.integers(spec.clip.slots == "left-to-right", spec.clip.frame_height or 0)
-    for name in spec.classes:
-        out.text(name)
+    *fitting, fps = spec.clip.native_fields
+    out.integers(fitting)
+    out.floats(fps)
+    out.text(*spec.classes)
+    out.integers(len(spec.person_classes))
+    out.text(*spec.person_classes)
 
     def write_blocks(prefix: str, shapes: list[BlockShape]) -> None:
         out.integers(len(shapes))
@@ -76,7 +79,9 @@ def build_plan(model: StoredModel) -> bytearray:
         )
         write_blocks(f"branches.{branch}", spec.branch_blocks)
     write_blocks("main", spec.main_blocks)
-    out.floats(*Folder(model).linear("classifier", network.main_widths[-1], len(spec.classes)))
+    for head, names in (("classifier", spec.classes), ("person_classifier", spec.person_classes)):
+        if names:
+            out.floats(*Folder(model).linear(head, network.main_widths[-1], len(names)))
     out.integers(0)  # probes
     return out.sealed()
 

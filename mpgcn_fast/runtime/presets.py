@@ -1,11 +1,13 @@
 """The five configurations of the MP-GCN authors' program."""
 
 from dataclasses import replace
+from typing import Literal
 
 from mpgcn_fast.data.fitting import ClipFormat
 from mpgcn_fast.data.volleyball import CLASSES as VOLLEYBALL_CLASSES
 from mpgcn_fast.errors import unknown
-from mpgcn_fast.runtime.spec import ModelSpec, Network, Origin
+from mpgcn_fast.runtime.spec import ModelSpec, Network
+from mpgcn_fast.runtime.task import Origin
 from mpgcn_fast.skeleton import Layout
 
 _PAPER = Network(scaling="pixels", mask_missing=False)
@@ -15,30 +17,36 @@ _NBA_CLASSES = tuple(
     for shot in ("2p", "2p-layup", "3p")
     for outcome in ("succ.", "fail.-off.", "fail.-def.")
 )
+
+
+def _paper_clip(frames: int, rule: Literal["centre", "exact"] = "exact") -> ClipFormat:
+    return ClipFormat(frames, 12, rule, "given", frame_height=720, reassignment="paper")
+
+
 _VOLLEYBALL = ModelSpec(
     Layout.of("coco17", ["ball"]),
     VOLLEYBALL_CLASSES,
-    ClipFormat(20, 12, "centre", "given", frame_height=720),
+    _paper_clip(20, "centre"),
     _BY_PARTS,
 )
 PRESETS = {
     "nba": ModelSpec(
         Layout.of("coco17", ["ball", "net"], "xyc"),
         _NBA_CLASSES,
-        ClipFormat(72, 12, "exact", "given", frame_height=720),
+        _paper_clip(72),
         _PAPER,
     ),
     "volleyball": _VOLLEYBALL,
     "volleyball-weak": ModelSpec(
         Layout.of("coco17", ["ball"], "xyc"),
         VOLLEYBALL_CLASSES,
-        ClipFormat(41, 12, "exact", "given", frame_height=720),
+        _paper_clip(41),
         _PAPER,
     ),
     "kinetics": ModelSpec(
         Layout.of("coco17", [], "xyc"),
         tuple(map(str, range(400))),
-        ClipFormat(300, 4, "exact", "given"),
+        ClipFormat(300, 4, "exact", "given", reassignment="confidence"),
         replace(_PAPER, partitions="hops", links="none"),
     ),
     "volleyball-baseline": replace(

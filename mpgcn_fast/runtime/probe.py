@@ -3,7 +3,11 @@
 import numpy as np
 
 from mpgcn_fast.data.clip import Floats
+from mpgcn_fast.data.random_clips import random_clips
 from mpgcn_fast.runtime.folding import Folder
+from mpgcn_fast.runtime.fusion import AnySpec
+from mpgcn_fast.runtime.girn_spec import GirnSpec
+from mpgcn_fast.runtime.members import members_of
 from mpgcn_fast.runtime.model_file import StoredModel
 
 PROBE_TOLERANCE = 2e-2  # fp16 rounding alone moves logits by about a thousandth
@@ -15,13 +19,16 @@ def probe_error(logits: Floats, wanted: Floats) -> float:
     return float((np.linalg.norm(logits - wanted, axis=1) / sizes).max())
 
 
-def probe_clip(model: StoredModel, seed: int = 0) -> tuple[Floats, Floats]:
+def probe_clip(model: StoredModel[AnySpec], seed: int = 0) -> tuple[Floats, Floats]:
     """A batch of one clip, drawn to match the input norms' statistics.
 
     So it has the units of the training data, and overflows fp16 no sooner than that would, yet no
     training clip has to be stored in the model.
     """
-    spec, folder = model.spec, Folder(model)
+    member = members_of(model)[0][1]
+    spec, folder = member.spec, Folder(member)
+    if isinstance(spec, GirnSpec):  # it has no input norms, and any units suit it
+        return random_clips(spec.layout, spec.clip, 1, seed)
     channels = spec.layout.channels
 
     def statistics(name: str, suffix: str) -> list[Floats]:

@@ -1,14 +1,13 @@
-"""Everything that a model is, apart from its weights."""
+"""Everything that an MP-GCN is, apart from its weights."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
-from mpgcn_fast.data.fitting import ClipFormat
-from mpgcn_fast.data.store import MAX_CLASSES
 from mpgcn_fast.errors import MpgcnError, require_range
 from mpgcn_fast.graph import Graph, Links, Normalisation, Partitions, build_graph
-from mpgcn_fast.skeleton import Layout, require_distinct
+from mpgcn_fast.runtime.task import Task
+from mpgcn_fast.skeleton import require_distinct
 
 Stream = Literal["joint", "joint-motion", "bone", "bone-motion"]
 STREAMS: tuple[Stream, ...] = get_args(Stream)
@@ -18,10 +17,10 @@ BONE_EPSILON = 1e-4
 LEAST_SPREAD = 1e-3  # as a share of the distance from the origin
 DILATIONS = (1, 2)
 TAPS = 3
+PLAIN_TAPS = 5
 WIDTH_STEP = 32  # a quarter of it, one temporal branch, is the narrowest tensor-core tile
 MAX_WIDTH = 512
 MAX_BLOCKS = 16
-MAX_CLIP_NODES = 1 << 20  # frames × people × points
 
 
 class BlockShape(NamedTuple):
@@ -43,10 +42,14 @@ class Network:
     partitions: Partitions = "panoramic"
     normalisation: Normalisation = "reach"
     separate_graphs: bool = False  # one graph a person, sharing weights
-    attention: Literal["people", "parts"] = "people"
+    shared_edges: bool = True  # false: each of those has edge importances of its own
+    objects: Literal["copied", "shared"] = "copied"
+    temporal: Literal["multi-scale", "plain"] = "multi-scale"
+    attention: Literal["people", "parts", "none"] = "people"
     reduction: int = 1
     scaling: Literal["spread", "pixels"] = "spread"
     mask_missing: bool = True
+    kind: Literal["mpgcn"] = "mpgcn"
 
     def __post_init__(self) -> None:
         require_range("the number of streams", len(self.streams), 1, len(STREAMS))
@@ -62,58 +65,58 @@ class Network:
             raise MpgcnError("main_strides must have a 1 or 2 for each main width")
         if self.reduction not in (1, 2, 4):
             raise MpgcnError(f"reduction must be 1, 2 or 4, got {self.reduction}")
+        if self.separate_graphs and self.objects == "shared":
+            raise MpgcnError("separate graphs cannot share objects; use objects=copied")
+        if not (self.separate_graphs or self.shared_edges):
+            raise MpgcnError("shared_edges=false needs separate_graphs=true")
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Where a model came from, so that `eval` never scores it on its own training clips."""
-
-    preset: str | None = None
-    dataset: str | None = None  # its fingerprint
-    description: str = ""
-    fold: int | None = None
-    trained_on_validation: bool = False
-
-
-@dataclass(frozen=True)
-class ModelSpec:
-    layout: Layout
-    classes: tuple[str, ...]
-    clip: ClipFormat
+class ModelSpec(Task):
     network: Network = Network()
-    origin: Origin = Origin()
+    kind: Literal["mpgcn"] = "mpgcn"
 
-    def __post_init__(self) -> None:
-        require_range("the number of classes", len(self.classes), 1, MAX_CLASSES)
-        require_distinct("class", self.classes)
-        nodes = self.clip.frames * self.clip.people * len(self.layout.points)
-        require_range("frames × people × points", nodes, 1, MAX_CLIP_NODES)
+    @property
+    def has_plan(self) -> bool:
+        """Whether the fused engines can run it."""
+        network = self.network
+        return network.temporal == "multi-scale" and network.shared_edges and not self.shared_points
+
+    @property
+    def shared_points(self) -> int:
+        """How many objects are one node for everybody."""
+        return len(self.layout.objects) if self.network.objects == "shared" else 0
+
+    @property
+    def own_points(self) -> int:
+        """How many nodes each person has."""
+        return len(self.layout.points) - self.shared_points
 
     @property
     def graphs(self) -> int:
-        """How many graphs a clip is."""
-        return self.clip.people if self.network.separate_graphs else 1
+        """How many graphs a clip is. People with edges of their own lie in one, unlinked."""
+        return self.clip.people if self.network.separate_graphs and self.network.shared_edges else 1
 
     @cached_property
     def graph(self) -> Graph:
         return build_graph(
             self.layout,
             self.clip.people // self.graphs,
-            self.network.links,
+            "none" if self.network.separate_graphs else self.network.links,
             linked_points=self.network.linked_points,
             partitions=self.network.partitions,
             normalisation=self.network.normalisation,
+            shared_objects=self.network.objects == "shared",
         )
 
     @cached_property
     def group_of(self) -> list[int]:
-        """Each node's attention group."""
+        """The attention group of each node that one attention spans."""
         by_part = self.network.attention == "parts"
-        parts = self.layout.part_of if by_part else [0] * len(self.layout.points)
-        count = max(parts) + 1
-        return [
-            slot * count + part for slot in range(self.clip.people // self.graphs) for part in parts
-        ]
+        parts = self.layout.part_of[: self.own_points] if by_part else [0] * self.own_points
+        count, slots = max(parts) + 1, 1 if self.network.separate_graphs else self.clip.people
+        own = [slot * count + part for slot in range(slots) for part in parts]
+        return own + [slots * count + shared for shared in range(self.shared_points)]
 
     @property
     def branch_blocks(self) -> list[BlockShape]:
@@ -130,23 +133,7 @@ class ModelSpec:
     def feature_shape(self) -> tuple[int, int, int]:
         """Frames, nodes and width of the last block's output for one clip."""
         frames = -(-self.clip.frames // 2 ** self.network.main_strides.count(2))
-        return frames, self.clip.people * len(self.layout.points), self.network.main_widths[-1]
-
-    @property
-    def input_shapes(self) -> dict[str, tuple[int, ...]]:
-        """An export's inputs, without the batch axis."""
-        layout, frames = self.layout, self.clip.frames
-        poses = {"poses": (frames, self.clip.people, len(layout.skeleton.joints), layout.channels)}
-        return (
-            {**poses, "objects": (frames, len(layout.objects), layout.channels)}
-            if layout.objects
-            else {**poses}
-        )
-
-    @property
-    def batch_axes(self) -> dict[str, int | None]:
-        """The leading axes of a batch of poses."""
-        return {"batch": None, "frames": self.clip.frames, "people": self.clip.people}
+        return frames, self.graphs * self.graph.nodes, self.network.main_widths[-1]
 
 
 def _chain(first: int, widths: tuple[int, ...], strides: tuple[int, ...]) -> list[BlockShape]:

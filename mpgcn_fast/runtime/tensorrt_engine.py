@@ -15,10 +15,10 @@ from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.runtime.devices import parse_device
 from mpgcn_fast.runtime.foreign import ForeignEngine
+from mpgcn_fast.runtime.fusion import AnySpec
 from mpgcn_fast.runtime.model_file import read_tensors, write_tensors
 from mpgcn_fast.runtime.plan import Probe
 from mpgcn_fast.runtime.probe import PROBE_TOLERANCE, probe_error
-from mpgcn_fast.runtime.spec import ModelSpec
 from mpgcn_fast.runtime.tensorrt_library import TensorRT
 from mpgcn_fast.schema import parse
 
@@ -28,7 +28,7 @@ _AGAIN = "run `mpgcn export` again on this machine"
 
 @dataclass(frozen=True)
 class EngineInfo:
-    model: ModelSpec
+    model: AnySpec
     precision: str
     route: str
     max_batch: int
@@ -132,7 +132,7 @@ class TensorRTEngine(ForeignEngine):
     def describe(self) -> str:
         return f"{self.info.tensorrt}, {self.info.route} route"
 
-    def _logits(self, inputs: dict[str, Floats]) -> Floats:
+    def _compute(self, inputs: dict[str, Floats], wanted: list[str]) -> list[Floats]:
         import torch
 
         clips, context = len(inputs["poses"]), self._context
@@ -151,4 +151,4 @@ class TensorRTEngine(ForeignEngine):
             ]
             if not (all(accepted) and context.execute_async_v3(self._stream.cuda_stream)):
                 raise self.library.failure("TensorRT could not run the engine")
-            return tensors["logits"].cpu().numpy()
+            return [tensors["logits"].cpu().numpy()]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mpgcn_fast.errors import MpgcnError, concerning
-from mpgcn_fast.runtime.native import native
+from mpgcn_fast.native import native
 
 PACKAGES = ("tensorrt", "tensorrt_rtx")
 OLDEST = (10, 3)

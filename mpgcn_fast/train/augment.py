@@ -25,11 +25,16 @@ def move_points(
     settings: Augmentation,
     random: np.random.Generator,
 ) -> None:
-    """Mirror, stretch, shift and drop points in place. A frame width of 0 is unknown."""
+    """Mirror, turn, stretch, shift and drop points in place. A frame width of 0 is unknown."""
     clips = len(poses)
     poses[mirrored] = poses[mirrored][:, :, :, layout.mirrored_joints]
     joints, things = (points.reshape(clips, -1, layout.channels) for points in (poses, objects))
     joints_seen, things_seen = visible(joints, layout.axes), visible(things, layout.axes)
+    if settings.jitter:
+        _jitter(poses, layout.axes, settings.jitter, random)
+    if settings.rotate:
+        angles = random.uniform(-settings.rotate, settings.rotate, (clips, 1))
+        _rotate(joints, things, [joints_seen, things_seen], layout.axes, angles)
     count = np.maximum(joints_seen.sum(axis=1, keepdims=True), 1)
     for axis in range(layout.axes):
         positions = joints[..., axis]
@@ -47,10 +52,44 @@ def move_points(
         joints[random.random(joints_seen.shape, np.float32) < settings.drop_joints] = 0
 
 
+def _rotate(
+    joints: Floats,
+    things: Floats,
+    seen: list[NDArray[np.bool_]],
+    axes: int,
+    angles: NDArray[np.float64],
+) -> None:
+    """About the people's centroid: from x towards the last axis, which in 3D is the depth."""
+    count = np.maximum(seen[0].sum(axis=1, keepdims=True), 1)
+    centre = (joints[..., 0] + 1j * joints[..., axes - 1]).sum(axis=1, keepdims=True) / count
+    turn = np.exp(1j * np.radians(angles)).astype(np.complex64)
+    shift = (centre * (1 - turn)).astype(np.complex64)
+    for points, present in zip((joints, things), seen, strict=True):
+        turned = ((points[..., 0] + 1j * points[..., axes - 1]) * turn + shift) * present
+        points[..., 0], points[..., axes - 1] = turned.real, turned.imag
+
+
+def _jitter(poses: Floats, axes: int, amount: float, random: np.random.Generator) -> None:
+    """Each person is stretched about their own centroid and moved, alike in every frame."""
+    seen = visible(poses, axes)
+    count = np.maximum(seen.sum(axis=(1, 3), keepdims=True), 1).astype(np.float32)
+    for axis in range(axes):
+        positions = poses[..., axis]
+        offsets = (positions - positions.sum(axis=(1, 3), keepdims=True) / count) * seen
+        size = np.sqrt(np.square(offsets).sum(axis=(1, 3), keepdims=True) / count)
+        stretch, move = amount * random.standard_normal((2, *count.shape), np.float32)
+        positions += offsets * stretch + size * move * seen
+
+
+def reversed_slots(poses: Floats, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Each clip's order of slots: from right to left if it is chosen, the empty ones still last."""
+    slots = np.arange(poses.shape[2])
+    used = poses.any(axis=1).any(axis=(2, 3)).sum(axis=1, keepdims=True) * chosen[:, None]
+    return np.where(slots < used, used - 1 - slots, slots)
+
+
 def shuffled_slots(
-    clips: int, people: int, settings: Augmentation, random: np.random.Generator
+    order: NDArray[np.intp], settings: Augmentation, random: np.random.Generator
 ) -> NDArray[np.intp]:
-    order = np.tile(np.arange(people), (clips, 1))
-    chosen = random.random(clips) < settings.shuffle_slots
-    order[chosen] = random.permuted(order[chosen], axis=1)
-    return order
+    chosen = random.random((len(order), 1)) < settings.shuffle_slots
+    return np.where(chosen, random.permuted(order, axis=1), order)

@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpgcn_fast.data.clip import Floats
-from mpgcn_fast.data.fitting import fit_batch, order_left_to_right, take_slots
+from mpgcn_fast.data.fitting import fit_batch
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError
-from mpgcn_fast.train.augment import crop_spans, move_points, shuffled_slots
+from mpgcn_fast.train.augment import crop_spans, move_points, reversed_slots, shuffled_slots
 from mpgcn_fast.train.config import Augmentation, Config
 
 
 class Batch(NamedTuple):
     poses: Floats
     objects: Floats
+    person_labels: NDArray[np.int64]
     labels: NDArray[np.int64]
 
 
@@ -37,8 +38,8 @@ class Batches:
             )
         pairs = info.mirrored_classes or ()
         swap = dict(pairs) | {b: a for a, b in pairs}
-        number = {name: place for place, name in enumerate(info.classes)}
-        self._mirrored_labels = np.array([number[swap.get(name, name)] for name in info.classes])
+        self._mirrored_labels = _swapped(info.classes, swap)
+        self._mirrored_actions = _swapped(info.person_classes, swap)
 
     def shuffled(self, epoch: int) -> Iterator[Batch]:
         """Augmented batches of one size; the few clips left over differ in each epoch."""
@@ -61,19 +62,26 @@ class Batches:
 
     def _augmented(self, clips: Indices, random: np.random.Generator) -> Batch:
         settings, form, layout = self.config.augment, self.config.clip, self.dataset.info.layout
-        poses, objects = fit_batch(
+        poses, objects, actions = fit_batch(
             self.dataset, clips, form, crop_spans(len(clips), settings, random)
         )
         labels = self._labels(clips)
         if settings == Augmentation():
-            return Batch(poses, objects, labels)
+            return Batch(poses, objects, actions, labels)
         mirrored = (random.random(len(clips)) < 0.5) & settings.mirror
         labels[mirrored] = self._mirrored_labels[labels[mirrored]]
+        actions[mirrored] = self._mirrored_actions[actions[mirrored]]
         rows = self.dataset.rows[clips]
         widths = rows["width"] * (form.frame_height / rows["height"] if form.frame_height else 1.0)
         move_points(poses, objects, mirrored, widths, layout, settings, random)
-        if form.slots == "left-to-right":
-            poses = order_left_to_right(poses, layout)
+        order = reversed_slots(poses, mirrored & (form.slots == "left-to-right"))
         if settings.shuffle_slots:
-            poses = take_slots(poses, shuffled_slots(len(clips), form.people, settings, random))
-        return Batch(poses, objects, labels)
+            order = shuffled_slots(order, settings, random)
+        poses = np.array([clip[:, slots] for clip, slots in zip(poses, order, strict=True)])
+        return Batch(poses, objects, np.take_along_axis(actions, order, axis=1), labels)
+
+
+def _swapped(names: tuple[str, ...], swap: dict[str, str]) -> NDArray[np.int64]:
+    """Each label's number in a mirror. The last entry keeps -1, for none, as it is."""
+    number = {name: place for place, name in enumerate(names)}
+    return np.array([*(number.get(swap.get(name, name), number[name]) for name in names), -1])

@@ -6,15 +6,18 @@ from pathlib import Path
 import torch
 
 from mpgcn_fast.errors import concerning
-from mpgcn_fast.nn.mpgcn import MPGCN
+from mpgcn_fast.nn.classifier import Classifier
 from mpgcn_fast.nn.storage import to_stored
+from mpgcn_fast.runtime.girn_spec import GirnSpec
 from mpgcn_fast.runtime.model_file import StoredModel, Tensors, read_tensors, write_tensors
 from mpgcn_fast.runtime.spec import ModelSpec
 from mpgcn_fast.schema import parse
 from mpgcn_fast.train.config import Config
+from mpgcn_fast.train.step import Step
 
 FORMAT_VERSION = 1
 FILE_NAME = "checkpoint.safetensors"
+_SOLO_HEADS = "solo_heads."
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class EpochMetrics:
 
 @dataclass(frozen=True)
 class Progress:
-    spec: ModelSpec
+    spec: ModelSpec | GirnSpec
     config: Config
     history: tuple[EpochMetrics, ...] = ()
 
@@ -39,28 +42,35 @@ class Progress:
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
     progress: Progress
-    tensors: Tensors  # the model's by name, and the optimizer's as `<parameter>/<key>`
+    tensors: (
+        Tensors  # the model's and any solo heads' by name; the optimizer's as `<parameter>/<key>`
+    )
 
     @property
-    def model(self) -> StoredModel:
+    def model(self) -> StoredModel[ModelSpec | GirnSpec]:
         return StoredModel(self.progress.spec, self.tensors)
 
-    def restore_optimizer(self, model: MPGCN, optimizer: torch.optim.Optimizer) -> None:
-        parameters = dict(model.named_parameters())
+    def restore(self, step: Step) -> None:
+        """Give a step the optimizer's state, and the weights that are not the model's."""
+        parameters = dict(step.objective.named_parameters())
         for name, array in self.tensors.items():
             owner, slash, key = name.partition("/")
             if slash:
                 parameter = parameters[owner]
-                optimizer.state[parameter][key] = torch.tensor(array, device=parameter.device)
+                step.optimizer.state[parameter][key] = torch.tensor(array, device=parameter.device)
+            elif name.startswith(_SOLO_HEADS):
+                parameters[name].data.copy_(torch.from_numpy(array))
 
 
-def write_checkpoint(
-    run: Path, progress: Progress, model: MPGCN, optimizer: torch.optim.Optimizer
-) -> None:
+def write_checkpoint(run: Path, progress: Progress, model: Classifier, step: Step | None) -> None:
+    """`step` is that of the stage in progress, or None between stages."""
     tensors = to_stored(model).weights
-    for name, parameter in model.named_parameters():
-        for key, value in optimizer.state.get(parameter, {}).items():
-            tensors[f"{name}/{key}"] = value.cpu().numpy()
+    if step:
+        for name, parameter in step.objective.named_parameters():
+            if name.startswith(_SOLO_HEADS):
+                tensors[name] = parameter.detach().cpu().numpy()
+            for key, value in step.optimizer.state.get(parameter, {}).items():
+                tensors[f"{name}/{key}"] = value.cpu().numpy()
     write_tensors(run / FILE_NAME, "checkpoint", FORMAT_VERSION, asdict(progress), tensors)
 
 

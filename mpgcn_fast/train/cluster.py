@@ -2,7 +2,6 @@
 
 import gc
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,8 +10,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from mpgcn_fast.errors import MpgcnError
-from mpgcn_fast.runtime.devices import driver_gpus, parse_device
+from mpgcn_fast.nn.device import choose_device
 
 
 @dataclass(frozen=True)
@@ -61,22 +59,3 @@ def join_cluster(device_name: str) -> Iterator[Cluster]:
         # the GIL, and deadlocks with a gloo thread that wants it.
         gc.collect()
         dist.destroy_process_group()
-
-
-def choose_device(name: str) -> torch.device:
-    kind, index = parse_device(name)
-    found = 0 if kind == "cpu" else torch.cuda.device_count()
-    if kind == "auto" and not found and driver_gpus():
-        warnings.warn(
-            "training on the CPU: there is a GPU, but install a CUDA build of torch to use it",
-            stacklevel=2,
-        )
-    if kind != "cuda" and not found:
-        return torch.device("cpu")
-    if index is None:
-        index = int(os.environ.get("LOCAL_RANK", "0"))
-    if index >= found:
-        raise MpgcnError(
-            f"the device cuda:{index} is not there: torch sees {found} GPUs; use --device cpu"
-        )
-    return torch.device("cuda", index)

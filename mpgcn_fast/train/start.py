@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,13 +11,23 @@ from mpgcn_fast.data.fitting import require_fit
 from mpgcn_fast.data.splits import Indices, choose_fold, split_clips
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError
-from mpgcn_fast.nn.mpgcn import MPGCN
-from mpgcn_fast.nn.storage import from_stored, load
+from mpgcn_fast.nn.classifier import Classifier
+from mpgcn_fast.nn.storage import build, from_stored, load
+from mpgcn_fast.runtime.fusion import FusionSpec
+from mpgcn_fast.runtime.girn_spec import GirnSpec
 from mpgcn_fast.runtime.presets import preset
-from mpgcn_fast.runtime.spec import ModelSpec, Origin
+from mpgcn_fast.runtime.spec import ModelSpec, Network
+from mpgcn_fast.runtime.task import Origin
 from mpgcn_fast.train.checkpoint import Checkpoint, Progress
-from mpgcn_fast.train.config import configure
-from mpgcn_fast.train.defaults import fine_tuning_defaults, our_defaults, paper_defaults
+from mpgcn_fast.train.config import Config, configure
+from mpgcn_fast.train.defaults import (
+    GIRN_PRESET,
+    fine_tuning_defaults,
+    girn_paper_defaults,
+    our_defaults,
+    paper_defaults,
+    with_width,
+)
 
 
 @dataclass(frozen=True)
@@ -30,9 +41,11 @@ class Request:
     init: Path | None = None
     resume: bool = False
     device: str = "auto"
+    model: str | None = None  # mpgcn or girn; by default the preset's, --init's or else mpgcn
+    width: str | None = None
 
 
-def start_run(dataset: Dataset, request: Request) -> tuple[MPGCN, Progress]:
+def start_run(dataset: Dataset, request: Request) -> tuple[Classifier, Progress]:
     if request.preset and request.init:
         raise MpgcnError("--init takes its architecture from that model, so leave out --preset")
     fold = choose_fold(dataset, request.fold)
@@ -40,45 +53,80 @@ def start_run(dataset: Dataset, request: Request) -> tuple[MPGCN, Progress]:
     if not len(clips):
         raise MpgcnError(f"{dataset.path} has no training clips")
     info = dataset.info
-    paper = preset(request.preset) if request.preset else None
     source = load(request.init) if request.init else None
-    config = paper_defaults(paper) if paper else our_defaults(dataset, clips)
+    config = _configured(_defaults(dataset, clips, request, source), request)
+    if request.model not in (None, config.network.kind):
+        raise MpgcnError(f"that preset or --init model is not a {request.model}; leave out --model")
+    if config.train.person_loss and not info.person_classes:
+        raise MpgcnError(f"train.person_loss needs person labels, and {dataset.path} has none")
+    layout = source.spec.layout if source else info.layout
+    layout = layout.reduced(config.input.objects, config.input.confidence)
     if source:
-        source.spec.layout.require_same(info.layout, str(dataset.path))
         _require_unseen_test_clips(source.spec.origin, dataset, fold)
-        config = fine_tuning_defaults(source.spec, config)
-    config = configure(config, request.config, request.overrides)
+    saw_validation = not config.train.validation
     origin = Origin(
-        paper.origin.preset if paper else None,
-        dataset.fingerprint,
-        info.description,
-        fold,
-        trained_on_validation=not config.train.validation,
+        _preset_name(request), dataset.fingerprint, info.description, fold, saw_validation
     )
-    spec = ModelSpec(info.layout, info.classes, config.clip, config.network, origin)
+    kind: Any = ModelSpec if isinstance(config.network, Network) else GirnSpec
+    spec = kind(
+        *(layout, info.classes, config.clip, config.network),
+        origin=origin,
+        person_classes=info.person_classes if config.train.person_loss else (),
+        background=info.background,
+        detectors=info.detectors,
+    )
     progress = Progress(spec, config)
-    require_fit(dataset, np.concatenate(run_clips(dataset, progress)), config.clip)
+    require_fit(dataset.seen_as(layout), np.concatenate(run_clips(dataset, progress)), config.clip)
     torch.manual_seed(config.train.seed)
-    model = MPGCN(spec)
+    model = build(spec)
     if source:
         _take_weights(source, model)
     return model, progress
 
 
-def resume_run(dataset: Dataset, request: Request, saved: Checkpoint) -> tuple[MPGCN, Progress]:
+def _preset_name(request: Request) -> str | None:
+    if request.preset is None:
+        return None
+    is_girn = request.preset.lower() == GIRN_PRESET
+    return GIRN_PRESET if is_girn else preset(request.preset).origin.preset
+
+
+def _defaults(
+    dataset: Dataset, clips: Indices, request: Request, source: Classifier | None
+) -> Config:
+    if source:
+        if isinstance(source.spec, FusionSpec):
+            raise MpgcnError("a fusion cannot be fine-tuned; tune its members and join them again")
+        return fine_tuning_defaults(source.spec, our_defaults(dataset, clips, source.spec.kind))
+    if (name := _preset_name(request)) == GIRN_PRESET:
+        return girn_paper_defaults(our_defaults(dataset, clips, "girn"))
+    ours = our_defaults(dataset, clips, request.model or "mpgcn")
+    return paper_defaults(preset(name), ours) if name else ours
+
+
+def _configured(base: Config, request: Request) -> Config:
+    sized = with_width(base, request.width) if request.width else base
+    return configure(sized, request.config, request.overrides)
+
+
+def resume_run(
+    dataset: Dataset, request: Request, saved: Checkpoint
+) -> tuple[Classifier, Progress]:
     """The run's own settings hold. Options may repeat them, but not change them."""
     progress, origin = saved.progress, saved.progress.spec.origin
     if origin.dataset != dataset.fingerprint:
         raise MpgcnError(f"the run was started on another dataset than {dataset.path}")
     before, now = (
         asdict(progress.config),
-        asdict(configure(progress.config, request.config, request.overrides)),
+        asdict(_configured(progress.config, request)),
     )
     changed = [f"{s}.{key}" for s in before for key in before[s] if before[s][key] != now[s][key]]
     if request.fold not in (None, origin.fold):
         changed.append("--fold")
-    if request.preset and preset(request.preset).origin.preset != origin.preset:
+    if _preset_name(request) not in (None, origin.preset):
         changed.append("--preset")
+    if request.model not in (None, progress.spec.kind):
+        changed.append("--model")
     if changed:
         raise MpgcnError(
             f"a resumed run cannot change {changed[0]}; start another, perhaps with --init"
@@ -101,18 +149,28 @@ def _require_unseen_test_clips(source: Origin, dataset: Dataset, fold: int | Non
         )
 
 
-def _take_weights(source: MPGCN, model: MPGCN) -> None:
-    """Everything but the classifier, and of that the rows of the classes that both have."""
-    old, new = source.spec, model.spec
-    if len({(spec.network, spec.clip.people, tuple(spec.layout.bones)) for spec in (old, new)}) > 1:
+def _take_weights(source: Classifier, model: Classifier) -> None:
+    """Everything but the classifiers, and of those the rows of the classes that both have."""
+    old: Any = source.spec
+    new: Any = model.spec
+    if len({(s.network, s.clip.people, s.layout) for s in (old, new)}) > 1 or (
+        isinstance(new, GirnSpec) and old.clip.frames != new.clip.frames
+    ):
         raise MpgcnError(
-            "fine-tuning cannot change the network's settings, the bones or clip.people"
+            "fine-tuning cannot change the network's settings, its input, clip.people or a GIRN's "
+            "clip.frames"
         )
-    shared = [name for name in new.classes if name in old.classes]
-    rows_from, rows_to = ([spec.classes.index(name) for name in shared] for spec in (old, new))
     weights = source.state_dict()
-    for name, tensor in model.state_dict().items():
-        if name.startswith("classifier."):
-            tensor[rows_to] = weights[name][rows_from]
-        else:
-            tensor.copy_(weights[name])
+    classes_of = {
+        parameter: (getattr(old, field), getattr(new, field))
+        for field, layer in zip(("classes", "person_classes"), model.classifiers(), strict=True)
+        for parameter in (layer.parameters() if layer else ())
+    }
+    with torch.no_grad():
+        for name, tensor in model.state_dict(keep_vars=True).items():
+            if name in weights and tensor in classes_of:
+                before, now = classes_of[tensor]
+                for shared in set(before) & set(now):
+                    tensor[now.index(shared)] = weights[name][before.index(shared)]
+            elif name in weights:  # all but a person head that the source lacks
+                tensor.copy_(weights[name])

@@ -3,14 +3,13 @@
 import math
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.native import cpu_has_bf16
 from mpgcn_fast.nn.fused.dispatch import fused_ops
 from mpgcn_fast.nn.layers import NORM_MOMENTUM, set_norm_momentum
-from mpgcn_fast.runtime.native import cpu_has_bf16
 from mpgcn_fast.train.batches import Batch
 from mpgcn_fast.train.cluster import Cluster
 from mpgcn_fast.train.config import Recipe
@@ -30,20 +29,19 @@ def resolve_precision(precision: str, device: torch.device) -> str:
 
 
 def learning_rate(recipe: Recipe, progress: float) -> float:
-    """A linear rise from 0, then a cosine to 0, as `progress` goes from 0 to 1."""
+    """A linear rise from 0, then the schedule, as `progress` goes from 0 to 1."""
     if progress < recipe.warmup:
         return recipe.learning_rate * progress / recipe.warmup
+    if recipe.schedule == "constant":
+        return recipe.learning_rate
     fallen = (progress - recipe.warmup) / (1 - recipe.warmup)
     return recipe.learning_rate * (1 + math.cos(math.pi * fallen)) / 2
 
 
 class Step:
-    def __init__(
-        self, model: nn.Module, recipe: Recipe, class_weights: Tensor | None, cluster: Cluster
-    ) -> None:
+    def __init__(self, objective: nn.Module, recipe: Recipe, cluster: Cluster) -> None:
         self.recipe, self.device = recipe, cluster.device
         self.precision = resolve_precision(recipe.precision, self.device)
-        self.class_weights = None if class_weights is None else class_weights.to(self.device)
         self.totals = torch.zeros(3, device=self.device)  # summed loss, clips right, clips
         self._stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
         self._graph: torch.cuda.CUDAGraph | None = None
@@ -51,18 +49,18 @@ class Step:
         self._eager_steps = 0
         # A graph reads the rate from device memory; a plain number would be frozen into it.
         self._rate = torch.zeros((), device=self.device)
-        self.optimizer = _optimizer(model, recipe, self._rate)
-        self.model = model
+        self.optimizer = _optimizer(objective, recipe, self._rate)
+        self.objective = self._synchronised = objective
         if cluster.processes > 1:
             with torch.cuda.stream(self._stream):  # capture needs it made off the default stream
-                self.model = DistributedDataParallel(model, broadcast_buffers=False)
+                self._synchronised = DistributedDataParallel(objective, broadcast_buffers=False)
 
     def __call__(self, batch: Batch, number: int, total: int) -> None:
-        """Take step `number`, counted from 0, of a run of `total`."""
+        """Take step `number`, counted from 0, of a stage of `total`."""
         self._rate.fill_(learning_rate(self.recipe, number / total))
         if number <= 1 / NORM_MOMENTUM:
             # True variances are far below the initial 1, which would take 100 steps to forget.
-            set_norm_momentum(self.model, max(NORM_MOMENTUM, 1 / (number + 1)))
+            set_norm_momentum(self.objective, max(NORM_MOMENTUM, 1 / (number + 1)))
         tensors = [torch.from_numpy(array) for array in batch]
         if self._stream is None:
             self._optimise(*tensors)
@@ -87,15 +85,14 @@ class Step:
                 self._optimise(*self._inputs)
         self._graph.replay()
 
-    def _optimise(self, poses: Tensor, objects: Tensor, labels: Tensor) -> None:
+    def _optimise(
+        self, poses: Tensor, objects: Tensor, person_labels: Tensor, labels: Tensor
+    ) -> None:
         self.optimizer.zero_grad()
         mixed = self.precision == "bf16"
         autocast = torch.autocast(self.device.type, torch.bfloat16, mixed, cache_enabled=False)
         with autocast, fused_ops(self.recipe.fused):
-            logits = self.model(poses, objects).float()
-        loss = F.cross_entropy(
-            logits, labels, self.class_weights, label_smoothing=self.recipe.label_smoothing
-        )
+            loss, logits = self._synchronised(poses, objects, labels, person_labels)
         loss.backward()
         self.optimizer.step()
         self.totals[0] += loss.detach() * len(labels)
@@ -113,6 +110,10 @@ def _optimizer(model: nn.Module, recipe: Recipe, rate: Tensor) -> torch.optim.Op
             nesterov=True,
             weight_decay=recipe.weight_decay,
             fused=True,
+        )
+    if recipe.optimizer == "adam":
+        return torch.optim.Adam(
+            parameters, rate, weight_decay=recipe.weight_decay, fused=True, capturable=rate.is_cuda
         )
     groups = [
         {"params": [p for p in parameters if p.ndim > 1], "weight_decay": recipe.weight_decay},

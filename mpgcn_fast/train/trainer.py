@@ -2,33 +2,36 @@
 
 import math
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 from tqdm import tqdm
 
-from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.files import staged
+from mpgcn_fast.nn.classifier import Classifier
 from mpgcn_fast.nn.fused.kernels import empty_cache
-from mpgcn_fast.nn.mpgcn import MPGCN
-from mpgcn_fast.nn.storage import save, to_stored
+from mpgcn_fast.nn.girn.model import GIRN
+from mpgcn_fast.nn.storage import save
 from mpgcn_fast.runtime import model_file
-from mpgcn_fast.runtime.evaluation import Scores, count_confusion
-from mpgcn_fast.runtime.recognizer import Recognizer
 from mpgcn_fast.train.batches import Batches
-from mpgcn_fast.train.checkpoint import EpochMetrics, Progress, read_checkpoint, write_checkpoint
+from mpgcn_fast.train.checkpoint import (
+    Checkpoint,
+    EpochMetrics,
+    Progress,
+    read_checkpoint,
+    write_checkpoint,
+)
 from mpgcn_fast.train.cluster import Cluster, join_cluster
+from mpgcn_fast.train.objective import Loss, Objective, SoloObjective
 from mpgcn_fast.train.run_folder import RunLog, claimed, has_checkpoint
 from mpgcn_fast.train.start import Request, resume_run, run_clips, start_run
-from mpgcn_fast.train.step import Step
+from mpgcn_fast.train.step import Step, resolve_precision
+from mpgcn_fast.train.validation import validate
 from mpgcn_fast.viz.curves import draw_curves
 
 
@@ -45,54 +48,43 @@ def train(dataset: Dataset, run: Path, request: Request) -> Path:
             resume_run(dataset, request, saved) if saved else start_run(dataset, request)
         )
         trainer = _Trainer(dataset, run, model.to(cluster.device), progress, cluster)
-        if saved:
-            saved.restore_optimizer(model, trainer.step.optimizer)
-        trainer.run_all_epochs(is_new=saved is None)
+        trainer.run_all_epochs(saved)
         del trainer  # it must not outlive the cluster
     return run / model_file.FILE_NAME
 
 
 class _Trainer:
     def __init__(
-        self, dataset: Dataset, run: Path, model: MPGCN, progress: Progress, cluster: Cluster
+        self, dataset: Dataset, run: Path, model: Classifier, progress: Progress, cluster: Cluster
     ) -> None:
         self.run, self.model, self.progress, self.cluster = run, model, progress, cluster
-        self.recipe = progress.config.train
+        self.recipe, dataset = progress.config.train, dataset.seen_as(model.spec.layout)
         self.training, self.validation = (
             Batches(dataset, clips, progress.config, cluster.rank, cluster.processes)
             for clips in run_clips(dataset, progress)
         )
         if not self.training.steps:
             raise MpgcnError(f"{dataset.path} has fewer training clips than there are processes")
-        weights = None
-        if self.recipe.class_weights:
-            labels = dataset.rows["label"][self.training.clips]
-            counts = np.bincount(labels, minlength=len(dataset.info.classes))
-            weights = torch.from_numpy(counts.mean() / np.maximum(counts, 1)).float()
-        self.step = Step(model, self.recipe, weights, cluster)
+        self.precision = resolve_precision(self.recipe.precision, cluster.device)
+        self.loss = Loss(self.recipe, dataset, self.training.clips)
         self.saved_epochs, self.saved_at = len(progress.history), time.monotonic()
 
-    def run_all_epochs(self, is_new: bool) -> None:
+    def run_all_epochs(self, saved: Checkpoint | None) -> None:
         with ExitStack() as stack:
             stack.callback(empty_cache)
             log = None
             if self.cluster.leads:
                 stack.enter_context(claimed(self.run))
-                if is_new:
-                    self._checkpoint()
+                if saved is None:
+                    self._checkpoint(None)
                 with staged(self.run / "config.yaml") as draft:
                     draft.write_text(self.progress.config.to_yaml())
                 log = stack.enter_context(closing(RunLog(self.run, self.saved_epochs)))
                 print(self._summary(), flush=True)
-            for epoch in range(self.saved_epochs + 1, self.recipe.epochs + 1):
-                history = (*self.progress.history, self._run_epoch(epoch))
-                self.progress = replace(self.progress, history=history)
-                if log:
-                    log.record(history)
-                    due = time.monotonic() - self.saved_at >= self.recipe.checkpoint_seconds
-                    if due or epoch == self.recipe.epochs:
-                        self._checkpoint()
-                    print(_describe(history[-1], self.recipe.epochs), flush=True)
+            solo, done = self.recipe.solo_epochs, self.saved_epochs
+            for epochs in (range(1, solo + 1), range(solo + 1, self.recipe.epochs + 1)):
+                if epochs and done < epochs[-1]:
+                    self._run_stage(epochs, saved if done >= epochs[0] else None, log)
             if self.cluster.leads:
                 save(self.model, self.run / model_file.FILE_NAME)
                 draw_curves(
@@ -101,25 +93,50 @@ class _Trainer:
                 print(f"wrote {self.run / model_file.FILE_NAME}")
         self.cluster.barrier()
 
-    def _checkpoint(self) -> None:
-        write_checkpoint(self.run, self.progress, self.model, self.step.optimizer)
+    def _run_stage(self, epochs: range, saved: Checkpoint | None, log: RunLog | None) -> None:
+        """Each stage has its own optimizer and schedule."""
+        alone = epochs[-1] < self.recipe.epochs
+        torch.manual_seed(self.recipe.seed + 1)
+        objective = (
+            SoloObjective(self.model, self.loss)
+            if alone and isinstance(self.model, GIRN)
+            else Objective(self.model, self.loss)
+        )
+        step = Step(objective.to(self.cluster.device), self.recipe, self.cluster)
+        if saved:
+            saved.restore(step)
+        for epoch in range(len(self.progress.history) + 1, epochs.stop):
+            history = (*self.progress.history, self._run_epoch(step, epoch, epochs))
+            self.progress = replace(self.progress, history=history)
+            if log:
+                log.record(history)
+                if epoch == epochs[-1]:
+                    self._checkpoint(None)
+                elif time.monotonic() - self.saved_at >= self.recipe.checkpoint_seconds:
+                    self._checkpoint(step)
+                print(_describe(history[-1], self.recipe.epochs), flush=True)
+
+    def _checkpoint(self, step: Step | None) -> None:
+        write_checkpoint(self.run, self.progress, self.model, step)
         self.saved_epochs, self.saved_at = len(self.progress.history), time.monotonic()
 
-    def _run_epoch(self, epoch: int) -> EpochMetrics:
+    def _run_epoch(self, step: Step, epoch: int, stage: range) -> EpochMetrics:
         start, steps = time.monotonic(), self.training.steps
         # Elsewhere, reading the loss would stall the GPU, or stop one process without the others.
         watch_loss = self.cluster.device.type == "cpu" and self.cluster.processes == 1
-        self.model.train()
-        self.step.totals.zero_()
+        seeds = np.random.SeedSequence([self.recipe.seed, epoch, self.cluster.rank])
+        torch.manual_seed(seeds.generate_state(1).item())  # so that dropout resumes too
+        step.objective.train()
+        step.totals.zero_()
         hidden = None if self.cluster.leads else True
         batches = tqdm(
             self.training.shuffled(epoch), f"epoch {epoch}", steps, leave=False, disable=hidden
         )
-        for number, batch in enumerate(batches, (epoch - 1) * steps):
-            self.step(batch, number, steps * self.recipe.epochs)
-            if watch_loss and not self.step.totals[0].isfinite():
+        for number, batch in enumerate(batches, (epoch - stage[0]) * steps):
+            step(batch, number, steps * len(stage))
+            if watch_loss and not step.totals[0].isfinite():
                 break
-        loss, right, clips = self.cluster.total(self.step.totals).tolist()
+        loss, right, clips = self.cluster.total(step.totals).tolist()
         self.cluster.adopt_leaders_statistics(self.model)
         state = torch.cat([tensor.flatten().float() for tensor in self.model.state_dict().values()])
         if not (math.isfinite(loss) and state.isfinite().all()):
@@ -128,33 +145,11 @@ class _Trainer:
                 f"{self.saved_epochs} is intact. Start a run with a lower train.learning_rate"
             )
         with concerning(f"epoch {epoch}'s validation (a lower train.learning_rate may help)"):
-            validation = self._validate() if len(self.validation.clips) else ()
+            can_answer = epoch > self.recipe.solo_epochs and len(self.validation.clips)
+            validation = validate(self.model, self.validation, self.cluster) if can_answer else ()
         return EpochMetrics(
             epoch, time.monotonic() - start, loss / clips, right / clips, *validation
         )
-
-    def _scorer(self) -> Callable[[Floats, Floats], Tensor]:
-        """On a CPU the inference engine is many times faster than the modules."""
-        device = self.cluster.device
-        if device.type == "cpu":
-            recognizer = Recognizer(to_stored(self.model), "cpu", threads=torch.get_num_threads())
-            return lambda *arrays: torch.from_numpy(recognizer.logits(*arrays))
-        self.model.eval()
-        return lambda *arrays: self.model(*(torch.from_numpy(a).to(device) for a in arrays)).cpu()
-
-    @torch.no_grad()
-    def _validate(self) -> tuple[float, float, float, int]:
-        classes, score = self.progress.spec.classes, self._scorer()
-        loss, labels, predicted = 0.0, [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-        for batch in self.validation.in_order():
-            logits = score(batch.poses, batch.objects)
-            loss += F.cross_entropy(logits, torch.from_numpy(batch.labels), reduction="sum").item()
-            labels.append(batch.labels)
-            predicted.append(logits.argmax(1).numpy())
-        confusion = count_confusion(np.concatenate(labels), np.concatenate(predicted), len(classes))
-        scores = Scores(classes, self.cluster.total(torch.from_numpy(confusion)).numpy())
-        loss = self.cluster.total(torch.tensor([loss])).item() / scores.clips
-        return loss, scores.mca, scores.mpca, scores.clips
 
     def _summary(self) -> str:
         spec = self.progress.spec
@@ -165,7 +160,7 @@ class _Trainer:
             f"{spec.layout}, {spec.clip.frames} frames × {spec.clip.people} people, "
             f"{len(spec.classes)} classes, {parameters:,} parameters\n"
             f"{len(self.training.clips):,} training and {len(self.validation.clips):,} validation "
-            f"clips{fold}; {self.step.precision} on {self.cluster.processes} × "
+            f"clips{fold}; {self.precision} on {self.cluster.processes} × "
             f"{self.cluster.device.type}{resumed}"
         )
 

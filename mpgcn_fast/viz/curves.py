@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -17,8 +18,8 @@ def draw_curves(history: Sequence[Mapping[str, float | None]], path: Path) -> No
     for axes, measure, title in ((loss, "loss", "Loss"), (accuracy, "mca", "Accuracy")):
         for split, label in (("train", "training (augmented)"), ("val", "validation")):
             values = [row[f"{split}_{measure}"] for row in history]
-            if None not in values:
-                axes.plot(epochs, values, marker=".", label=label)
+            if set(values) != {None}:
+                axes.plot(epochs, np.array(values, float), marker=".", label=label)
         axes.set(title=title, xlabel="epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.3)

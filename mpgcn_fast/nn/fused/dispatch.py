@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.native import cpu_has_bf16
 from mpgcn_fast.runtime.devices import cuda_obstacle
-from mpgcn_fast.runtime.native import cpu_has_bf16
 from mpgcn_fast.runtime.spec import MAX_WIDTH, WIDTH_STEP
 
 _enabled = True

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from mpgcn_fast.errors import MpgcnError
-from mpgcn_fast.runtime.native import native
+from mpgcn_fast.native import native
 
 LEAST_CACHED_BYTES = 3 << 19
 # Sums over all frames are made in this many runs: enough to fill the device, and no more.

@@ -1,15 +1,36 @@
 """Opening a model or any of its exports."""
 
 from pathlib import Path
+from typing import Any
 
 from mpgcn_fast.errors import concerning
-from mpgcn_fast.runtime.engines import Opened, open_model, open_plan
+from mpgcn_fast.runtime.engines import Opened, open_native, open_plan, require_threads
 from mpgcn_fast.runtime.foreign import require_precision
-from mpgcn_fast.runtime.model_file import read_model, require_sane_file
+from mpgcn_fast.runtime.fusion import FusionSpec
+from mpgcn_fast.runtime.fusion_engine import FusionEngine
+from mpgcn_fast.runtime.members import members_of
+from mpgcn_fast.runtime.model_file import StoredModel, read_model, require_sane_file
 from mpgcn_fast.runtime.onnx_engine import OnnxEngine
 from mpgcn_fast.runtime.tensorrt_engine import TensorRTEngine
 
 EXPORT_SUFFIXES = (".mpgcn", ".onnx", ".engine")
+
+
+def open_model(
+    model: StoredModel[Any], device: str, precision: str | None, threads: int | None
+) -> Opened:
+    if model.spec.has_plan:
+        return open_native(model, device, precision, threads)
+    if isinstance(model.spec, FusionSpec):
+        members = [open_model(each, device, precision, threads) for _, each in members_of(model)]
+        engines = FusionEngine(model.spec.shares, [member.engine for member in members])
+        return members[0]._replace(spec=model.spec, engine=engines)
+    require_threads(threads)
+
+    from mpgcn_fast.nn.engine import TorchEngine  # the only models that need torch
+
+    engine = TorchEngine(model, device, precision, threads)
+    return Opened(model.spec, engine, engine.device, engine.precision)
 
 
 def open_file(path: Path, device: str, precision: str | None, threads: int | None) -> Opened:

@@ -1,0 +1,98 @@
+// Reassignment, fitting and windows in Python.
+#include <algorithm>
+
+#include "bindings/common.h"
+#include "core/window.h"
+
+namespace mpgcn {
+namespace {
+
+using Integers = py::array_t<int32_t, py::array::c_style>;
+
+// Frames that are padded to the same number of people.
+std::vector<FrameView> frame_views(const ClipShape& clip, size_t frames, size_t people,
+                                   const Array& poses, const Array& objects,
+                                   const std::optional<Array>& scores,
+                                   const std::optional<Integers>& tracks) {
+  const size_t pose = size_t(clip.joints) * clip.channels, things = clip.objects * clip.channels;
+  require_size("poses", poses, frames * people * pose);
+  require_size("objects", objects, frames * things);
+  if (scores) require_size("scores", *scores, frames * people);
+  if (tracks) require_size("tracks", *tracks, frames * people);
+  std::vector<FrameView> views;
+  for (size_t frame = 0, row = 0; frame < frames; ++frame, row += people) {
+    views.push_back({int(people), poses.data() + row * pose,
+                     scores ? scores->data() + row : nullptr,
+                     tracks ? tracks->data() + row : nullptr, objects.data() + frame * things});
+  }
+  return views;
+}
+
+// Calls fill(FittedClip), and returns the poses, the objects and the occupants.
+template <class Fill>
+py::tuple fitted(const ClipShape& clip, const Fill& fill) {
+  Array poses({clip.frames, clip.people, clip.joints, clip.channels});
+  Array objects({clip.frames, clip.objects, clip.channels});
+  Integers occupants({clip.frames, clip.people});
+  fill(FittedClip{poses.mutable_data(), objects.mutable_data(), occupants.mutable_data()});
+  return py::make_tuple(poses, objects, occupants);
+}
+
+py::tuple fit(const Fitting& fitting, const Array& poses, const Array& objects,
+              const std::optional<Array>& scores, const std::optional<Integers>& tracks,
+              int frame_height, double start, double length) {
+  const int frames = int(poses.shape(0)), count = fitting.clip.frames;
+  if (frames < 1 || !(length >= 0)) fail(ErrorKind::kBadInput, "there are no frames to fit");
+  const std::vector<FrameView> views =
+      frame_views(fitting.clip, frames, poses.shape(1), poses, objects, scores, tracks);
+  std::vector<int32_t> chosen;
+  for (int index = 0; index < count; ++index) {
+    chosen.push_back(
+        int(std::clamp(sample_position(index, count, start, length), 0., frames - 1.)));
+  }
+  const py::tuple clip = fitted(fitting.clip, [&](const FittedClip& out) {
+    fit_frames({views.data(), views.size()}, chosen.data(), fitting, frame_height, out);
+  });
+  return py::make_tuple(clip[0], clip[1], clip[2], Integers(count, chosen.data()));
+}
+
+Integers occupants(const Fitting& fitting, const Array& poses, const Array& objects,
+                   const std::optional<Array>& scores, const std::optional<Integers>& tracks) {
+  const std::vector<FrameView> views =
+      frame_views(fitting.clip, poses.shape(0), poses.shape(1), poses, objects, scores, tracks);
+  const Occupants rows = reassign({views.data(), views.size()}, fitting);
+  return Integers({poses.shape(0), py::ssize_t(fitting.clip.people)}, rows.data());
+}
+
+bool push(Window& window, const Array& poses, const Array& objects,
+          const std::optional<Array>& scores, const std::optional<Integers>& tracks, double time) {
+  return window.push(
+      frame_views(window.fitting.clip, 1, poses.shape(0), poses, objects, scores, tracks)[0], time);
+}
+
+}  // namespace
+
+void bind_fitting(py::module_& module) {
+  py::class_<Fitting>(module, "Fitting", py::module_local())
+      .def(py::init([](int frames, int people, int joints, int objects, int channels, int axes,
+                       int reassignment, int left_to_right, int height, int window, float fps) {
+        const ClipShape clip{frames, people, joints, objects, channels, axes, 0, 0, 0};
+        return Fitting{clip, reassignment, left_to_right, height, window, fps};
+      }))
+      .def("fit", fit)
+      .def("occupants", occupants);
+  py::class_<Window>(module, "Window", py::module_local())
+      .def(py::init([](const Fitting& fitting, double fps, int frame_height, int length, int hop) {
+        return std::make_unique<Window>(fitting, WindowOptions{fps, frame_height, length, hop});
+      }))
+      .def_readonly("length", &Window::length)
+      .def_readonly("hop", &Window::hop)
+      .def("push", push)
+      .def("flush", &Window::flush)
+      .def("times", [](const Window& w) { return std::pair(w.start_time(), w.end_time()); })
+      .def("fit", [](const Window& window) {
+        return fitted(window.fitting.clip, [&](const FittedClip& out) { window.fit(out); });
+      });
+}
+
+}  // namespace mpgcn

@@ -1,0 +1,39 @@
+"""A late-fusion model as one torch module."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.nn.classifier import Classifier, Logits
+from mpgcn_fast.runtime.fusion import FusionSpec
+
+_NO_FEATURES = "a fusion of models has no features; take them from its members"
+
+
+class Fusion(Classifier):
+    spec: FusionSpec
+
+    def __init__(self, spec: FusionSpec, members: Sequence[Classifier]) -> None:
+        super().__init__()
+        self.spec, self.members = spec, nn.ModuleList(members)
+
+    def features(self, poses: Tensor, objects: Tensor | None = None) -> Tensor:
+        raise MpgcnError(_NO_FEATURES)
+
+    def classify(self, features: Tensor) -> Logits:
+        raise MpgcnError(_NO_FEATURES)
+
+    def logits(self, poses: Tensor, objects: Tensor | None = None) -> Logits:
+        def total(parts: Sequence[Tensor]) -> Tensor:
+            return torch.stack([s * p for s, p in zip(self.spec.shares, parts, strict=True)]).sum(0)
+
+        each = (cast(Classifier, member).logits(poses, objects) for member in self.members)
+        groups, people = zip(*each, strict=True)
+        return Logits(total(groups), total(people) if self.spec.person_classes else None)
+
+    def halve(self) -> None:
+        for member in self.members:
+            cast(Classifier, member).halve()

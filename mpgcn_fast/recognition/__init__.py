@@ -1,0 +1,1 @@
+"""Using a model: on a clip, on a stream of frames, or on a dataset."""

@@ -1,0 +1,155 @@
+"""The public way to run a model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mpgcn_fast.data.clip import Clip, Floats, checked_clip, require_finite, shaped_arrays
+from mpgcn_fast.data.fitting import fit_clip, stack
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.recognition.loading import open_file, open_model
+from mpgcn_fast.recognition.prediction import Prediction
+from mpgcn_fast.runtime.engines import Opened
+from mpgcn_fast.runtime.fusion import AnySpec, FusionSpec
+from mpgcn_fast.runtime.model_file import StoredModel
+
+# Clips in one native call. Python sees Ctrl-C only between calls, so large clips go in fewer.
+CHUNK_CLIPS = 64
+CHUNK_NODES = 1 << 18
+
+
+class Outputs(NamedTuple):
+    logits: Floats  # [B, classes]
+    features: Floats | None
+    person_logits: Floats | None  # [B, M, person classes]
+
+
+class Recognizer:
+    """A model on an engine. Several threads may call one at once."""
+
+    def __init__(
+        self,
+        model: StoredModel[AnySpec] | Opened,
+        device: str = "auto",
+        precision: str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        opened = (
+            model if isinstance(model, Opened) else open_model(model, device, precision, threads)
+        )
+        self.spec, self._engine, self.device, self.precision = opened
+        clip = self.spec.clip
+        quick = CHUNK_NODES // (clip.frames * clip.people * len(self.spec.layout.points))
+        most = min(max(quick, 16), CHUNK_CLIPS) if self.device == "cpu" else CHUNK_CLIPS
+        self._chunk = min(most, getattr(self._engine, "max_batch", most))
+
+    @staticmethod
+    def load(
+        path: str | Path,
+        device: str = "auto",
+        precision: str | None = None,
+        threads: int | None = None,
+    ) -> "Recognizer":
+        """Open a model, a run's folder, or an .mpgcn, .onnx or .engine export.
+
+        With no precision, a model or plan runs in fp32 on a CPU and in fp16 on a GPU.
+        """
+        return Recognizer(open_file(Path(path), device, precision, threads))
+
+    def __repr__(self) -> str:
+        return f"Recognizer({self.backend})"
+
+    @property
+    def backend(self) -> str:
+        return f"{self.device}, {self.precision}, {self._engine.describe()}"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.spec.classes
+
+    @property
+    def person_classes(self) -> tuple[str, ...]:
+        """The actions that it tells of each person. A TensorRT engine tells none."""
+        gives = getattr(self._engine, "gives", ("person_logits",))
+        return self.spec.person_classes if "person_logits" in gives else ()
+
+    def logits(
+        self, poses: ArrayLike, objects: ArrayLike | None = None, *, check: bool = True
+    ) -> Any:
+        """Raw coordinates [B, T, M, N, C] and [B, T, n, C] to logits [B, classes].
+
+        Arrays give an array. CUDA tensors give a CUDA tensor, computed on the current stream. For
+        those, `check=False` returns without waiting, and the caller must test the logits for NaN.
+        """
+        if getattr(poses, "is_cuda", False):
+            from mpgcn_fast.runtime.device_tensors import device_logits
+
+            return device_logits(
+                self._engine, self.device, self.spec, cast(Any, poses), objects, check
+            )
+        return self.outputs(poses, objects).logits
+
+    def features(self, poses: ArrayLike, objects: ArrayLike | None = None) -> Floats:
+        """The last block's output: [B, frames after striding, M × (N + n), width]."""
+        return cast(Floats, self.outputs(poses, objects, features=True).features)
+
+    def outputs(
+        self,
+        poses: ArrayLike,
+        objects: ArrayLike | None = None,
+        *,
+        features: bool = False,
+        people: bool = False,
+    ) -> Outputs:
+        """The logits and, from the same pass, the features and each person's logits if asked."""
+        spec = self.spec
+        poses, objects = shaped_arrays(spec.layout, poses, objects, spec.batch_axes)
+        if people and not spec.person_classes:
+            raise MpgcnError("this model has no person head; train one on person labels")
+
+        def room(*shape: int) -> Floats:
+            return np.empty((len(poses), *shape), np.float32)
+
+        results = Outputs(
+            room(len(spec.classes)),
+            room(*(() if isinstance(spec, FusionSpec) else spec.feature_shape))
+            if features
+            else None,
+            room(spec.clip.people, len(spec.person_classes)) if people else None,
+        )
+        for start in range(0, len(poses), self._chunk):
+            chunk = slice(start, start + self._chunk)
+            parts: list[Any] = [None if array is None else array[chunk] for array in results]
+            try:
+                self._engine.run(poses[chunk], objects[chunk], *parts)
+            except MpgcnError:  # the engine finds a bad coordinate, and these say where it is
+                require_finite("poses", poses)
+                require_finite("objects", objects)
+                raise
+        return results
+
+    def prepare(self, clips: Sequence[Clip]) -> tuple[Floats, Floats]:
+        """Fit clips of any length and head count to the model, as its training clips were."""
+        layout = self.spec.layout
+        if not len(clips):
+            raise MpgcnError("there are no clips to prepare")
+        return stack(
+            [fit_clip(checked_clip(layout, clip), layout, self.spec.clip) for clip in clips]
+        )
+
+    def predict(self, clip: Clip) -> Prediction:
+        clip = checked_clip(self.spec.layout, clip)
+        fitted = fit_clip(clip, self.spec.layout, self.spec.clip)
+        if fitted.occupants.max() < 0:
+            raise MpgcnError("there is nobody in this clip: every joint is zero")
+        logits, _, people = self.outputs(*stack([fitted]), people=bool(self.person_classes))
+        prediction = Prediction.from_logits(logits[0], self.classes)
+        if people is None:
+            return prediction
+        names = fitted.identities(clip)
+        actions = {names[slot]: self.person_classes[people[0, slot].argmax()] for slot in names}
+        return replace(prediction, actions=dict(sorted(actions.items())))
