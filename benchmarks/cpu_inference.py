@@ -44,7 +44,7 @@ def torch_calls(work: Workload, precision: str, engine: str) -> dict[str, Call]:
                 run, torch.compile(work.dense, options={"freezing": True}), work.streams
             )
         }
-    model = copy.deepcopy(work.dense).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = copy.deepcopy(work.dense).to(memory_format=torch.channels_last)
     return {
         engine: partial(run, work.dense, work.streams),
         f"{engine}/channels-last": partial(run, model, last),

@@ -17,7 +17,9 @@ import torch.nn.functional as F
 from benchmarks.floors import needed_macs
 from benchmarks.harness import Call, Workload, named_spec, processor_name, time_in_turn
 from mpgcn_fast.train.batches import Batch
-from mpgcn_fast.train.cluster import Cluster, choose_device
+from mpgcn_fast.train.cluster import Cluster
+from mpgcn_fast.nn.device import choose_device
+from mpgcn_fast.train.objective import Loss, Objective
 from mpgcn_fast.train.config import Recipe
 from mpgcn_fast.train.step import STEPS_BEFORE_CAPTURE, Step
 
@@ -31,10 +33,8 @@ def make_step(contender: str, options: argparse.Namespace) -> Call:
     labels = np.arange(options.batch) % len(work.spec.classes)
     recipe = Recipe(precision=options.precision, learning_rate=0.01)
     if contender == "ours":
-        ours, batch = (
-            Step(work.module.to(device).train(), recipe, None, Cluster(device)),
-            Batch(*work.arrays, labels),
-        )
+        objective = Objective(work.module, Loss(recipe)).to(device).train()
+        ours, batch = Step(objective, recipe, Cluster(device)), Batch(*work.arrays, labels, labels)
 
         def step() -> None:
             ours(batch, 50, 100)

@@ -22,6 +22,19 @@ def concerning(subject: object, *also: type[Exception]) -> Iterator[None]:
         raise MpgcnError(f"{subject}: {error}") from None
 
 
+@contextmanager
+def expecting(subject: object, kind: str) -> Iterator[None]:
+    """For parsed JSON or pickles: a failure to take one apart means that it is another format."""
+    try:
+        with concerning(subject):
+            yield
+    except MpgcnError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        detail = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise MpgcnError(f"{subject}: not {kind} ({detail})") from None
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> MpgcnError:
     """The error for a name that is not among `known`, with the likeliest fix."""
     names = [str(option) for option in known]

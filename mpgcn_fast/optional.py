@@ -1,4 +1,4 @@
-"""Libraries that only exports need."""
+"""Libraries that come with an extra."""
 
 from importlib import import_module
 from typing import Any
@@ -6,8 +6,10 @@ from typing import Any
 from mpgcn_fast.errors import MpgcnError
 
 
-def optional_import(name: str) -> Any:
+def optional_import(name: str, extra: str) -> Any:
     try:
         return import_module(name)
     except ImportError as error:
-        raise MpgcnError(f"this needs {name} ({error}); run `pip install {name}`") from None
+        raise MpgcnError(
+            f"this needs {name} ({error}); run `pip install '.[{extra}]'` in the checkout"
+        ) from None

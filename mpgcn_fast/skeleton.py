@@ -187,6 +187,13 @@ class Layout:
         return [(self.index(a), self.index(b)) for a, b in (*self.skeleton.bones, *links)]
 
     @cached_property
+    def outline(self) -> list[tuple[int, int]]:
+        """What is drawn of a person: the bones, except that a box is drawn as one."""
+        if self.skeleton == SKELETONS["box"]:
+            return [(1, 2), (2, 4), (4, 3), (3, 1)]
+        return self.bones[: len(self.skeleton.bones)]
+
+    @cached_property
     def parents(self) -> list[int]:
         reached = walk_from(self.centre, self.bones[: len(self.skeleton.bones)])
         parents = [reached[joint][1] for joint in range(len(self.skeleton.joints))]

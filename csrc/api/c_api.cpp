@@ -24,7 +24,7 @@ struct mpgcn_stream {
   const mpgcn_model& model;
   mpgcn::Window window;
   std::vector<float> poses, objects, logits;
-  std::vector<int32_t> occupants;
+  std::vector<int32_t> identities;
   mpgcn_window latest;
 };
 
@@ -109,7 +109,7 @@ bool push(mpgcn_stream& stream, const mpgcn_frame& frame) {
 }
 
 const mpgcn_window* recognise(mpgcn_stream& s) {
-  const bool occupied = s.window.fit({s.poses.data(), s.objects.data(), s.occupants.data()});
+  const bool occupied = s.window.fit({s.poses.data(), s.objects.data(), s.identities.data()});
   if (occupied)
     s.model.engine->run({1, s.poses.data(), s.objects.data(), s.logits.data(), nullptr});
   s.latest = {s.window.start_time(), s.window.end_time(), occupied ? s.logits.data() : nullptr};

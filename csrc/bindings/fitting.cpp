@@ -28,14 +28,16 @@ std::vector<FrameView> frame_views(const ClipShape& clip, size_t frames, size_t 
   return views;
 }
 
-// Calls fill(FittedClip), and returns the poses, the objects and the occupants.
+// Returns the poses, objects and identities that fill(FittedClip) writes, and whether it saw
+// anyone.
 template <class Fill>
 py::tuple fitted(const ClipShape& clip, const Fill& fill) {
   Array poses({clip.frames, clip.people, clip.joints, clip.channels});
   Array objects({clip.frames, clip.objects, clip.channels});
-  Integers occupants({clip.frames, clip.people});
-  fill(FittedClip{poses.mutable_data(), objects.mutable_data(), occupants.mutable_data()});
-  return py::make_tuple(poses, objects, occupants);
+  Integers identities({clip.frames, clip.people});
+  const bool occupied =
+      fill(FittedClip{poses.mutable_data(), objects.mutable_data(), identities.mutable_data()});
+  return py::make_tuple(poses, objects, identities, occupied);
 }
 
 py::tuple fit(const Fitting& fitting, const Array& poses, const Array& objects,
@@ -50,10 +52,9 @@ py::tuple fit(const Fitting& fitting, const Array& poses, const Array& objects,
     chosen.push_back(
         int(std::clamp(sample_position(index, count, start, length), 0., frames - 1.)));
   }
-  const py::tuple clip = fitted(fitting.clip, [&](const FittedClip& out) {
-    fit_frames({views.data(), views.size()}, chosen.data(), fitting, frame_height, out);
+  return fitted(fitting.clip, [&](const FittedClip& out) {
+    return fit_frames({views.data(), views.size()}, chosen.data(), fitting, frame_height, out);
   });
-  return py::make_tuple(clip[0], clip[1], clip[2], Integers(count, chosen.data()));
 }
 
 Integers occupants(const Fitting& fitting, const Array& poses, const Array& objects,
@@ -91,7 +92,7 @@ void bind_fitting(py::module_& module) {
       .def("flush", &Window::flush)
       .def("times", [](const Window& w) { return std::pair(w.start_time(), w.end_time()); })
       .def("fit", [](const Window& window) {
-        return fitted(window.fitting.clip, [&](const FittedClip& out) { window.fit(out); });
+        return fitted(window.fitting.clip, [&](const FittedClip& out) { return window.fit(out); });
       });
 }
 

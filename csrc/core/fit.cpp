@@ -51,7 +51,8 @@ bool fit_frames(Span<FrameView> frames, const int32_t* chosen, const Fitting& fi
   for (int frame = 0; frame < clip.frames; ++frame) {
     const FrameView& view = frames[chosen[frame]];
     for (int slot = 0; slot < slots; ++slot) {
-      const int row = out.occupants[frame * slots + slot] = row_in(frame, order[slot]);
+      const int row = row_in(frame, order[slot]);
+      out.identities[frame * slots + slot] = row >= 0 && view.tracks ? view.tracks[row] : row;
       float* const to = out.poses + size_t(frame * slots + slot) * pose;
       if (row < 0) {
         std::fill_n(to, pose, 0.f);

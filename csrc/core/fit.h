@@ -11,9 +11,9 @@ inline double sample_position(int index, int count, double start, double length)
 }
 
 struct FittedClip {
-  float* poses;        // [frames, people, joints, channels]
-  float* objects;      // [frames, objects, channels]
-  int32_t* occupants;  // [frames, people]: each slot's row in the chosen frame, or -1
+  float* poses;         // [frames, people, joints, channels]
+  float* objects;       // [frames, objects, channels]
+  int32_t* identities;  // [frames, people]: each slot's track id, or with no tracks its row; or -1
 };
 
 // `chosen` has the rising index of each of the model's frames. Slots are assigned over all the

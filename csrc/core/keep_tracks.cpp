@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kLeastWitnesses = 5;      // tracks that must agree on the camera's motion
 constexpr int kGaps[] = {1, 4, 30};     // in frames; near joins are settled before far ones
+constexpr int kGapPerFrameSeen = 2;
 constexpr int kMostCoastingFrames = 4;  // for which a velocity is trusted
 constexpr float kReach = 0.6f, kReachPerFrame = 0.05f;
 constexpr double kActiveScatter = 0.25, kActivityWorth = 0.25;
@@ -19,6 +20,7 @@ struct Track {
   const Detection *first = nullptr, *last = nullptr;
   float dx = 0, dy = 0;  // a frame, at its end
   int next = -1, previous = -1;
+  int seen = 0;  // frames
 };
 
 // Tracks joined end to start.
@@ -70,6 +72,7 @@ std::vector<Track> list_tracks(const Detections& detections) {
       track.dy = (track.dy + (d.y - track.last->y) / frames) / 2;
     }
     track.last = &d;
+    ++track.seen;
     if (!track.first) track.first = &d;
   }
   return tracks;
@@ -102,6 +105,9 @@ void join(std::vector<Track>& tracks, int most_gap) {
     auto to = std::partition_point(open.begin(), open.end(),
                                    [&](int index) { return tracks[index].first->frame <= end; });
     for (; to != open.end() && tracks[*to].first->frame <= end + most_gap; ++to) {
+      // A slot stays empty through a gap, which a scrap is not worth.
+      const int gap = tracks[*to].first->frame - end;
+      if (gap > 1 + kGapPerFrameSeen * smaller(tracks[from].seen, tracks[*to].seen)) continue;
       const float cost = join_cost(tracks[from], *tracks[*to].first);
       if (cost < 1) joins.push_back({cost, from, *to});
     }

@@ -12,6 +12,7 @@ def run(arguments: Namespace) -> None:
     spec = preset(arguments.preset)
     if arguments.frame_height is not None:
         spec = replace(spec, clip=replace(spec.clip, frame_height=arguments.frame_height))
+    spec = replace(spec, clip=replace(spec.clip, fps=arguments.fps))
     save(read_authors_checkpoint(arguments.checkpoint, spec), arguments.output)
     height = spec.clip.frame_height
     pixels = (

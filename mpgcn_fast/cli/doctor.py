@@ -1,7 +1,7 @@
 import platform
 from argparse import Namespace
 from collections.abc import Callable
-from importlib import import_module, util
+from importlib import import_module, metadata, util
 
 from mpgcn_fast import __version__
 from mpgcn_fast.cli.tables import table
@@ -10,8 +10,20 @@ from mpgcn_fast.native import native
 from mpgcn_fast.runtime import plan
 from mpgcn_fast.runtime.devices import cuda_obstacle, driver_gpus
 from mpgcn_fast.runtime.tensorrt_library import PACKAGES, TensorRT, plugin_path
+from mpgcn_fast.video.libraries import opencv, ultralytics
 
-_LIBRARIES = ("numpy", "safetensors", "yaml", "tqdm", "torch", "matplotlib", "tensorboard")
+_LIBRARIES = (
+    "numpy",
+    "safetensors",
+    "yaml",
+    "tqdm",
+    "torch",
+    "matplotlib",
+    "tensorboard",
+    "ijson",
+    "orjson",
+    "sklearn",
+)
 
 
 def run(_: Namespace) -> int:
@@ -26,6 +38,7 @@ def run(_: Namespace) -> int:
         "inference": _inference,
         "training": _training,
         "exports": _exports,
+        "video": _video,
     }
     rows = []
     for name, check in checks.items():
@@ -96,17 +109,25 @@ def _inference() -> str:
 
 
 def _training() -> str:
-    from mpgcn_fast.train.cluster import choose_device
+    from mpgcn_fast.nn.device import choose_device
     from mpgcn_fast.train.step import resolve_precision
 
     device = choose_device("auto")
     return f"{device}, {resolve_precision('auto', device)}"
 
 
+def _video() -> str:
+    missing = [name for name in ("ultralytics", "cv2", "lap") if not util.find_spec(name)]
+    if missing:
+        return f"no {', '.join(missing)}; for video and tracking, run `pip install '.[video]'`"
+    ultralytics("trackers.bot_sort")
+    return f"Ultralytics {metadata.version('ultralytics')}, OpenCV {opencv().__version__}"
+
+
 def _exports() -> str:
     """These are optional, so what is missing is noted and is no failure."""
-    has_onnx = all(map(util.find_spec, ("onnx", "onnxruntime")))
-    onnx = "ONNX ready" if has_onnx else "for ONNX, run `pip install onnx onnxruntime`"
+    has_onnx = all(map(util.find_spec, ("onnx", "onnxruntime", "onnxscript")))
+    onnx = "ONNX ready" if has_onnx else "for ONNX, run `pip install '.[onnx]'`"
     if not any(map(util.find_spec, PACKAGES)):
         return f"{onnx}; no TensorRT (see docs/deployment.md)"
     plugin = plugin_path() if plugin_path().exists() else "not built (it needs TensorRT's headers)"

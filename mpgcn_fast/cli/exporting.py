@@ -1,15 +1,12 @@
 from argparse import Namespace
 
-from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.files import require_vacant
-from mpgcn_fast.recognition.loading import EXPORT_SUFFIXES
+from mpgcn_fast.recognition.loading import require_source_model
 from mpgcn_fast.runtime.model_file import read_model
 
 
 def run(arguments: Namespace) -> None:
-    if arguments.model.suffix.lower() in EXPORT_SUFFIXES:
-        raise MpgcnError(f"{arguments.model} is an export already; export from model.safetensors")
-    model, output = read_model(arguments.model), arguments.output
+    model, output = read_model(require_source_model(arguments.model)), arguments.output
     if not arguments.force:
         require_vacant(output, "add --force to replace it")
 

@@ -1,12 +1,17 @@
 """Every command's options."""
 
-import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser
 from pathlib import Path
 
 from mpgcn_fast import __version__
+from mpgcn_fast.cli import options
 
 _PRESET_HELP = "nba, volleyball, volleyball-weak, kinetics or volleyball-baseline"
+_INPUT_HELP = "a clip, a dataset, a pose file, a video, a camera's number or a stream's address"
+_FORMATS = (
+    *("sbu", "volleyball", "nba", "pyskl", "kinetics", "mpgcn", "people"),
+    *("openpose", "alphapose", "mmpose", "ultralytics", "csv", "numpy"),
+)
 
 
 def build_parser() -> ArgumentParser:
@@ -15,71 +20,76 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"mpgcn-fast {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(name: str, module: str, summary: str) -> ArgumentParser:
+    for name, module, summary, add_options in (
+        ("demo", "demo", "simulate rallies, train, evaluate, predict and draw", _demo),
+        ("import", "importing", "make a dataset from pose files or a published one", _import),
+        ("extract", "extracting", "make a dataset from labelled videos", _extract),
+        ("inspect", "inspecting", "describe a dataset or a model", _inspect),
+        ("train", "training", "train a model on a dataset", _train),
+        ("eval", "evaluating", "score a model on a dataset or a labelled video", _eval),
+        ("predict", "predicting", "say what happens in a clip, or when in a video", _predict),
+        ("explain", "explaining", "draw why a model decided as it did", _explain),
+        ("fuse", "fusing", "join models into one that adds their logits", _fuse),
+        ("reproduce", "reproducing", "train the rows of a table of the papers", _reproduce),
+        ("convert", "converting", "make a model from a checkpoint of the authors'", _convert),
+        ("export", "exporting", "write a checked .onnx, .engine or .mpgcn", _export),
+        ("bench", "benching", "time a model on this machine", _bench),
+        ("doctor", "doctor", "say what was built and how to mend the rest", lambda _: None),
+    ):
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.set_defaults(module=module)
-        return sub
-
-    sub = command("demo", "demo", "simulate rallies, train, evaluate, predict and draw")
-    sub.add_argument("-o", "--output", type=Path, help="a new folder (default: mpgcn-demo)")
-    sub.add_argument("--epochs", type=int, default=10, help="default: %(default)s")
-
-    sub = command("import", "importing", "make a dataset from another format")
-    sub.add_argument("format", type=str.lower, choices=("sbu", "volleyball"))
-    sub.add_argument("source", type=Path)
-    sub.add_argument("-o", "--output", type=Path, required=True, metavar="DATASET")
-    sub.add_argument("--boxes", action="store_true", help="volleyball: players' key-frame boxes")
-    sub.add_argument("--fps", type=float, help="the frame rate, which these files do not state")
-
-    sub = command("inspect", "inspecting", "describe a dataset or a model")
-    sub.add_argument("path", type=Path, metavar="DATASET|MODEL")
-
-    _add_training_options(command("train", "training", "train a model on a dataset"))
-
-    sub = command("eval", "evaluating", "score a model on a dataset; several models are fused")
-    sub.add_argument("models", type=Path, nargs="+", metavar="MODEL")
-    sub.add_argument("dataset", type=Path, metavar="DATASET")
-    sub.add_argument("--split", type=str.lower, choices=("train", "val", "test"), default="test")
-    sub.add_argument("--fold", type=int, help="default: the fold that the model was trained for")
-    _add_engine_options(sub)
-
-    sub = command("predict", "predicting", "say what happens in a clip")
-    sub.add_argument("model", type=Path, metavar="MODEL")
-    sub.add_argument("input", type=Path, metavar="INPUT", help=".npz, .npy, SBU .txt, or a dataset")
-    sub.add_argument("--clip", metavar="NAME", help="which clip, where INPUT is a dataset")
-    sub.add_argument("--frame-size", type=_frame_size, metavar="WIDTHxHEIGHT")
-    _add_engine_options(sub)
-
-    sub = command("convert", "converting", "make a model from a checkpoint of the authors' program")
-    sub.add_argument("checkpoint", type=Path)
-    sub.add_argument("--preset", required=True, help=_PRESET_HELP)
-    sub.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
-    sub.add_argument(
-        "--frame-height", type=int, help="of its training videos (default: the preset's)"
-    )
-
-    _add_export_options(command("export", "exporting", "write a checked .onnx, .engine or .mpgcn"))
-
-    sub = command("bench", "benching", "time a model on this machine")
-    sub.add_argument(
-        "model", type=Path, nargs="?", metavar="MODEL", help="default: an untrained nba model"
-    )
-    sub.add_argument("--batch", type=int, default=1, help="default: %(default)s")
-    _add_engine_options(sub)
-
-    command("doctor", "doctor", "say what was built, what will be used and how to mend the rest")
+        add_options(sub)
     return parser
 
 
-def _add_training_options(sub: ArgumentParser) -> None:
+def _demo(sub: ArgumentParser) -> None:
+    sub.add_argument("-o", "--output", type=Path, help="a new folder (default: mpgcn-demo)")
+    sub.add_argument("--epochs", type=int, default=10, help="default: %(default)s")
+
+
+def _import(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "format", type=str.lower, choices=_FORMATS, metavar="FORMAT", help=", ".join(_FORMATS)
+    )
+    sub.add_argument("source", type=Path, metavar="SOURCE")
+    options.add_dataset_options(sub)
+    sub.add_argument("--boxes", action="store_true", help="volleyball: players' key-frame boxes")
+    sub.add_argument("--tracks", action="store_true", help="volleyball: players' box tracks")
+    sub.add_argument("--protocol", help="pyskl: which splits, such as xsub")
+    sub.add_argument(
+        "--classes", type=Path, metavar="FILE", help="names for numbered classes, one a line"
+    )
+    sub.add_argument(
+        "--coordinates", type=str.lower, choices=("xyc", "xyz"), help="numpy: three channels"
+    )
+    options.add_source_options(sub)
+
+
+def _extract(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "videos",
+        type=Path,
+        metavar="VIDEOS",
+        help="a video, or a folder of videos or frame folders",
+    )
+    options.add_dataset_options(sub)
+    sub.add_argument("--device", default="auto", help=options.DEVICE_HELP)
+    options.add_source_options(sub, files=False)
+    options.add_detector_options(sub)
+
+
+def _inspect(sub: ArgumentParser) -> None:
+    sub.add_argument("path", type=Path, metavar="DATASET|MODEL")
+    sub.add_argument("-o", "--sheet", type=Path, metavar="PICTURE", help="draw a contact sheet")
+    sub.add_argument("--people", type=int, help="slots to count drops for (default: training's)")
+    sub.add_argument("--reassignment", choices=("tracks", "paper", "confidence"), default="tracks")
+
+
+def _train(sub: ArgumentParser) -> None:
     sub.add_argument("dataset", type=Path)
     sub.add_argument("-o", "--output", type=Path, required=True, metavar="RUN")
-    sub.add_argument("--preset", help=f"the paper's network and recipe: {_PRESET_HELP}")
+    sub.add_argument("--preset", help=f"a paper's network and recipe: girn, {_PRESET_HELP}")
     sub.add_argument("--config", type=Path, metavar="FILE", help="settings, as in RUN/config.yaml")
-    sub.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="such as network.links=full"
-    )
     sub.add_argument("--model", type=str.lower, choices=("mpgcn", "girn"), help="default: mpgcn")
     sub.add_argument(
         "--width",
@@ -87,15 +97,135 @@ def _add_training_options(sub: ArgumentParser) -> None:
         choices=("small", "medium", "full"),
         help="default: by the dataset's size",
     )
-    sub.add_argument("--fold", type=int, help="the fold to leave for testing (default: the first)")
-    sub.add_argument("--epochs", type=int)
+    sub.add_argument(
+        "--fold",
+        type=options.fold,
+        help="the fold to leave for testing (default: the first), or all",
+    )
     sub.add_argument("--seed", type=int)
     sub.add_argument("--init", type=Path, metavar="MODEL", help="fine-tune from this model")
     sub.add_argument("--resume", action="store_true", help="go on from the run's checkpoint")
-    sub.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    _add_settings(sub)
 
 
-def _add_export_options(sub: ArgumentParser) -> None:
+def _add_settings(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="such as network.links=full"
+    )
+    sub.add_argument("--epochs", type=int)
+    sub.add_argument("--device", default="auto", help=options.DEVICE_HELP)
+
+
+def _eval(sub: ArgumentParser) -> None:
+    sub.add_argument("models", type=Path, nargs="+", metavar="MODEL", help="several are fused")
+    sub.add_argument("input", metavar="DATASET", help="or, with --labels, a video or a pose file")
+    sub.add_argument("--split", type=str.lower, choices=("train", "val", "test"), default="test")
+    sub.add_argument("--fold", type=int, help="default: the fold that the model was trained for")
+    sub.add_argument(
+        "--scores",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="CSV",
+        help="fuse another model's scores",
+    )
+    sub.add_argument(
+        "--weights", type=float, nargs="+", metavar="W", help="for each model, then each --scores"
+    )
+    sub.add_argument("--save-scores", type=Path, metavar="CSV", help="write each clip's logits")
+    sub.add_argument("--confusion", type=Path, metavar="PICTURE", help="draw the confusion matrix")
+    sub.add_argument("--tsne", type=Path, metavar="PICTURE", help="draw a t-SNE of the embeddings")
+    sub.add_argument("--labels", type=Path, metavar="CSV", help="score a timeline against these")
+    sub.add_argument(
+        "--overlap",
+        type=float,
+        default=0.3,
+        help="the least that matches two events (default: 0.3)",
+    )
+    options.add_engine_options(sub)
+    options.add_timeline_options(sub)
+    options.add_input_options(sub)
+
+
+def _predict(sub: ArgumentParser) -> None:
+    sub.add_argument("model", type=Path, metavar="MODEL")
+    sub.add_argument("input", metavar="INPUT", help=_INPUT_HELP)
+    sub.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write a .csv or .json, not the screen"
+    )
+    sub.add_argument("--csv", action="store_true", help="print the result as CSV")
+    sub.add_argument("--render", type=Path, metavar="VIDEO", help="draw it all on an .mp4")
+    extent = sub.add_mutually_exclusive_group()
+    extent.add_argument("--whole", action="store_true", help="give one label for a whole recording")
+    extent.add_argument(
+        "--timeline", action="store_true", help="slide a window over a clip file too"
+    )
+    options.add_engine_options(sub)
+    options.add_timeline_options(sub)
+    options.add_input_options(sub)
+
+
+def _explain(sub: ArgumentParser) -> None:
+    sub.add_argument("model", type=Path, metavar="MODEL")
+    sub.add_argument(
+        "input", metavar="INPUT", help="a clip, a dataset, or a short pose file or video"
+    )
+    sub.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help=".png, .pdf or .svg; .gif to animate",
+    )
+    sub.add_argument("--label", help="the class to explain (default: the one predicted)")
+    sub.add_argument("--device", default="auto", help=f"of the detectors: {options.DEVICE_HELP}")
+    options.add_input_options(sub)
+
+
+def _fuse(sub: ArgumentParser) -> None:
+    sub.add_argument("models", type=Path, nargs="+", metavar="MODEL")
+    sub.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
+    sub.add_argument("--weights", type=float, nargs="+", metavar="W", help="default: 1 for each")
+
+
+def _reproduce(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "table", type=str.lower, metavar="TABLE", help="1 to 6 or 8 to 13 of MP-GCN's, or girn"
+    )
+    sub.add_argument("dataset", type=Path, metavar="DATASET")
+    sub.add_argument(
+        "-o", "--output", type=Path, metavar="FOLDER", help="for the runs (default: in runs/)"
+    )
+    sub.add_argument(
+        "--recipe", choices=("paper", "ours"), help="default: the paper's on the paper's data"
+    )
+    sub.add_argument("--seeds", type=int, nargs="+", default=[0])
+    sub.add_argument("--split", choices=("val", "test"), default="test")
+    _add_settings(sub)
+
+
+def _convert(sub: ArgumentParser) -> None:
+    sub.add_argument("checkpoint", type=Path)
+    sub.add_argument("--preset", required=True, help=_PRESET_HELP)
+    sub.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
+    sub.add_argument(
+        "--frame-height", type=int, help="of its training videos (default: the preset's)"
+    )
+    sub.add_argument(
+        "--fps", type=float, help="of its training clips, so that video can be resampled"
+    )
+
+
+def _bench(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "model", type=Path, nargs="?", metavar="MODEL", help="default: an untrained nba model"
+    )
+    sub.add_argument("--batch", type=int, default=1, help="default: %(default)s")
+    options.add_engine_options(sub)
+
+
+def _export(sub: ArgumentParser) -> None:
     sub.add_argument("model", type=Path, metavar="MODEL")
     sub.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     sub.add_argument(
@@ -114,16 +244,3 @@ def _add_export_options(sub: ArgumentParser) -> None:
     group.add_argument(
         "--timing-cache", type=Path, metavar="FILE", help="default: beside the engine"
     )
-
-
-def _add_engine_options(sub: ArgumentParser) -> None:
-    sub.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
-    sub.add_argument("--precision", help="fp32 (default) or bf16 on a CPU, fp16 on a GPU")
-    sub.add_argument("--threads", type=int, help="default: one for each core, up to 16")
-    sub.add_argument("--json", action="store_true", help="print the result as JSON")
-
-
-def _frame_size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d+)\s*[xX×,]\s*(\d+)", text.strip())):
-        raise ArgumentTypeError(f"write it as 1280x720, not {text!r}")
-    return int(match[1]), int(match[2])

@@ -1,5 +1,6 @@
 """Plain-text tables."""
 
+import statistics
 from collections.abc import Sequence
 
 
@@ -13,4 +14,27 @@ def table(rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
             for column, (cell, width) in enumerate(zip(row, widths, strict=True))
         ).rstrip()
         for row in cells
+    )
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
+
+
+def mean_and_spread(shares: Sequence[float]) -> str:
+    """The spread is the sample standard deviation, in points."""
+    spread = f" ± {100 * statistics.stdev(shares):.1f}" if len(shares) > 1 else ""
+    return percent(statistics.mean(shares)) + spread
+
+
+def stage_times(seconds: dict[str, float], frames: int | None = None) -> str:
+    return table(
+        [
+            [
+                stage,
+                f"{spent:.2f} s",
+                *([f"{1000 * spent / frames:.2f} ms a frame"] if frames else []),
+            ]
+            for stage, spent in seconds.items()
+        ]
     )

@@ -87,6 +87,8 @@ def shaped_arrays(
 ) -> tuple[Floats, Floats]:
     """Contiguous float32 poses and objects; the objects are empty where the layout has none."""
     poses = as_floats("poses", poses)
+    if poses.shape == (0,) and len(leading) == 1:  # a frame's empty list of people
+        poses = poses.reshape(0, len(layout.skeleton.joints), layout.channels)
     objects = None if objects is None else as_floats("objects", objects)
     require_shapes(layout, poses, objects, leading)
     if objects is None:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import mode
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -55,18 +54,13 @@ class ClipFormat:
 class Fitted(NamedTuple):
     poses: Floats  # [T, M, N, C]
     objects: Floats  # [T, n, C]
-    occupants: Ids  # [T, M]: the index of each slot's person in that frame, or -1
-    frames: Ids  # [T]: the clip's frames that were taken
+    identities: Ids  # [T, M]: each slot's track id, or with no tracks its index; -1 for none
+    occupied: bool
 
-    def identities(self, clip: Clip) -> dict[int, int]:
-        """For each slot in use, the track id most often in it, or with no tracks its index."""
-        names = {}
-        for slot, rows in enumerate(self.occupants.T):
-            seen = rows >= 0
-            ids = rows[seen] if clip.tracks is None else clip.tracks[self.frames[seen], rows[seen]]
-            if ids := [name for name in ids.tolist() if name >= 0]:
-                names[slot] = mode(ids)
-        return names
+    def slots(self) -> dict[int, int]:
+        """Each identity's slot, in the last frame that has it."""
+        slot_of = {who: slot for row in self.identities.tolist() for slot, who in enumerate(row)}
+        return {who: slot_of[who] for who in sorted(slot_of) if who >= 0}
 
 
 class FittedBatch(NamedTuple):
@@ -113,13 +107,14 @@ def fit_batch(
     labels = np.full((len(clips), form.people), -1)
     for place, index in enumerate(clips.tolist()):
         span = WHOLE_CLIP if spans is None else tuple(spans[place].tolist())
+        clip = dataset.clip(index)
         try:
-            fitted.append(fit_clip(dataset.clip(index), dataset.info.layout, form, span))
+            fitted.append(fit_clip(clip, dataset.info.layout, form, span))
         except MpgcnError as error:
             raise MpgcnError(f"{dataset.path}, clip {dataset.name(index)}: {error}") from None
-        if dataset.info.person_classes:
+        if dataset.info.person_classes and clip.tracks is None:
             own = [*dataset.person_labels(index).tolist(), -1]
-            labels[place] = [own[row] for row in fitted[-1].occupants.max(axis=0).tolist()]
+            labels[place] = [own[row] for row in fitted[-1].identities.max(axis=0).tolist()]
     return FittedBatch(*stack(fitted), labels)
 
 

@@ -42,24 +42,30 @@ _BALL = {
 }
 
 
-def simulate_rallies(train: int, test: int, seed: int = 0) -> Iterator[LabelledClip]:
+def simulate_rallies(
+    train: int, test: int, seed: int = 0, feints: bool = False
+) -> Iterator[LabelledClip]:
+    """With `feints`, an opponent goes through a play too, so only the ball tells which is real."""
     random = np.random.default_rng(seed)
     for number in range(train + test):
         split: Split = "train" if number < train else "test"
         label = INFO.classes[number % len(INFO.classes)]
-        clip, actions = _rally(random, label)
+        clip, actions = _rally(random, label, feints)
         yield LabelledClip(f"rally-{number}", clip, label, split, person_labels=actions)
 
 
-def _rally(random: np.random.Generator, label: str) -> tuple[Clip, tuple[str, ...]]:
+def _rally(random: np.random.Generator, label: str, feints: bool) -> tuple[Clip, tuple[str, ...]]:
     side, play = label.split("_")
     actor = random.integers(TEAM) + (0 if side == "left" else TEAM)
     actions = tuple(play if player == actor else "waiting" for player in range(2 * TEAM))
+    moves = list(actions)
+    if feints:
+        moves[random.integers(TEAM) + (TEAM if side == "left" else 0)] = random.choice(PLAYS)
     time = np.linspace(0, 1, FRAMES) - random.uniform(0.4, 0.6)  # the touch is at 0
     height = random.uniform(130, 190)
     net = np.array([random.uniform(540, 740), random.uniform(560, 650)])
     players = []
-    for player, action in enumerate(actions):
+    for player, action in enumerate(moves):
         facing = 1 if player < TEAM else -1
         behind = 0.5 + 1.1 * (player % TEAM) + random.uniform(0, 0.6)
         feet = np.array([-behind, random.uniform(-0.2, 0.2)]) + np.outer(

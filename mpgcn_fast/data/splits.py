@@ -17,6 +17,11 @@ def folds_of(dataset: Dataset) -> list[int]:
     return [int(fold) for fold in np.unique(dataset.rows["fold"]) if fold]
 
 
+def fold_folder(fold: object) -> str:
+    """Where a cross-validation keeps that fold's run."""
+    return f"fold-{fold}"
+
+
 def choose_fold(dataset: Dataset, fold: int | None) -> int | None:
     """The fold to test on: the one asked for, else the first, or None where there are none."""
     folds = folds_of(dataset)

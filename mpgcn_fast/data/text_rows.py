@@ -9,37 +9,44 @@ from mpgcn_fast.errors import MpgcnError, concerning
 MAX_TABLE_BYTES = 64 << 20
 
 
-def read_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
-    """Yield (file and line, fields) for each row.
-
-    Any usual separator serves. Blank rows are skipped, and so are titles and headers at the top.
-    """
+def require_small_table(path: Path) -> None:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise MpgcnError(
             f"{path}: larger than {MAX_TABLE_BYTES >> 20} MB, the limit for a text table"
         )
+
+
+def read_lines(path: Path) -> list[str]:
+    require_small_table(path)
     with concerning(f"{path}: save it as UTF-8 text", UnicodeError):
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        return path.read_text(encoding="utf-8-sig").splitlines()
+
+
+def read_rows(path: Path, least_numbers: int = 3) -> Iterator[tuple[str, list[str]]]:
+    """Yield (file and line, fields) for each row.
+
+    Any usual separator serves. Blank rows are skipped, and so are titles and headers at the top.
+    """
     started = False
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_lines(path), 1):
         if ";" in line or "\t" in line:  # beside these, a comma between digits is a decimal mark
             line = re.sub(r"(?<![\d.,])(\d+),(\d+)(?![\d.,])", r"\1.\2", line)
         fields = re.findall(r'[^\s,;|"]+', line)
-        started = started or _is_data(fields)
+        started = started or _is_data(fields, least_numbers)
         if started and fields and not fields[0].startswith("#"):
             yield f"{path}, line {number}", fields
     if not started:
         raise MpgcnError(f"{path}: no rows of data found")
 
 
-def _is_data(fields: list[str]) -> bool:
+def _is_data(fields: list[str], least_numbers: int) -> bool:
     """Mostly numbers, so that a damaged first row is reported and not taken for a title."""
-    numeric = sum(
-        re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", field, re.IGNORECASE) is not None
-        for field in fields
-    )
-    numbered_columns = fields == [str(column) for column in range(len(fields))]
-    return numeric >= 3 and 3 * numeric > len(fields) and not numbered_columns
+    is_number = [bool(re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?", f, re.IGNORECASE)) for f in fields]
+    numeric = sum(is_number)
+    numbered_columns = fields == [*map(str, range(len(fields)))]
+    if least_numbers < 3:  # in so narrow a table, a title with a year in it would pass
+        return bool(fields) and is_number[0] and numeric >= least_numbers
+    return numeric >= least_numbers and 3 * numeric > len(fields) and not numbered_columns
 
 
 def numbers(fields: list[str]) -> list[float]:

@@ -1,5 +1,7 @@
 """Every export is compared with the source model before it is kept."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -14,7 +16,7 @@ CLIPS = 4
 TOLERANCE = {"fp32": 1e-3, "fp16": PROBE_TOLERANCE}
 
 
-def reference_clips(model: StoredModel) -> Probe:
+def reference_clips(model: StoredModel[Any]) -> Probe:
     """Several clips, one with missing points, and the torch model's logits."""
     poses, objects = map(
         np.concatenate, zip(*(probe_clip(model, seed) for seed in range(CLIPS)), strict=True)

@@ -1,6 +1,7 @@
 """`mpgcn export`. The file's suffix chooses the format."""
 
 from pathlib import Path
+from typing import Any
 
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.export import onnx_bytes
@@ -14,7 +15,7 @@ from mpgcn_fast.runtime.model_file import StoredModel
 
 
 def export(
-    model: StoredModel,
+    model: StoredModel[Any],
     path: Path,
     precision: str | None = None,
     route: str = "auto",
@@ -26,6 +27,11 @@ def export(
         raise MpgcnError(f"{path}: the name must end in {', '.join(EXPORT_SUFFIXES)}")
     if suffix == ".mpgcn" and precision:
         raise MpgcnError("a plan serves every precision, which is chosen at load; leave it out")
+    if suffix == ".mpgcn" and not model.spec.has_plan:
+        raise MpgcnError(
+            "a plan holds one MP-GCN, and only variants that the fused kernels cover; export this "
+            "model as .onnx or .engine"
+        )
     reference = reference_clips(model)
     if suffix == ".engine":
         return export_engine(

@@ -4,29 +4,62 @@ Activations are [batch × graphs, nodes, frames, channels], so a node's track is
 within a person are one small product for each person, and the few between people are gathered.
 """
 
-import json
-from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from mpgcn_fast import __version__
 from mpgcn_fast.export.onnx_builder import OPSET, Builder, Value, concat
 from mpgcn_fast.export.onnx_streams import input_streams
 from mpgcn_fast.runtime.folding import FoldedBlock, Folder, Linear, Partition, fold_block
+from mpgcn_fast.runtime.members import members_of
 from mpgcn_fast.runtime.model_file import StoredModel
-from mpgcn_fast.runtime.onnx_engine import FORMAT_VERSION, METADATA_KEY
 from mpgcn_fast.runtime.spec import DILATIONS, TAPS, BlockShape, ModelSpec
 
 IR_VERSION = 8
 
 
-def build_onnx(model: StoredModel, precision: str) -> onnx.ModelProto:
-    """In fp16, the streams, the input norms, the pooled sums and the classifier stay fp32."""
-    spec, builder, folder = model.spec, Builder(), Folder(model)
-    shapes = spec.input_shapes
-    poses, *objects = (Value(builder, name, np.float32) for name in shapes)
+def build_onnx(
+    model: StoredModel[Any], precision: str, outputs: dict[str, tuple[int, ...]]
+) -> onnx.ModelProto:
+    """For a model that has a plan, or a fusion of such models."""
+    builder, shapes = Builder(), model.spec.input_shapes
+    inputs = [Value(builder, name, np.float32) for name in shapes]
+    members = [
+        (share, _heads(each, precision, len(outputs), *inputs)) for share, each in members_of(model)
+    ]
+    for place, name in enumerate(outputs):
+        first, *rest = (logits[place] * share for share, logits in members)
+        sum(rest, first)
+        builder.nodes[-1].output[0] = name
+
+    def declare(tensors: dict[str, tuple[int, ...]]) -> list[onnx.ValueInfoProto]:
+        return [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])
+            for name, shape in tensors.items()
+        ]
+
+    graph = helper.make_graph(
+        builder.nodes, "mpgcn", declare(shapes), declare(outputs), builder.constants
+    )
+    return helper.make_model(
+        graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION
+    )
+
+
+def _heads(
+    model: StoredModel[ModelSpec],
+    precision: str,
+    count: int,
+    poses: Value,
+    objects: Value | None = None,
+) -> list[Value]:
+    """The group's logits, then the people's.
+
+    In fp16, the streams, the input norms, the pooled sums and the classifiers stay fp32.
+    """
+    spec, folder = model.spec, Folder(model)
     dtype = {"fp32": np.float32, "fp16": np.float16}[precision]
 
     def run_blocks(x: Value, prefix: str, blocks: list[BlockShape]) -> Value:
@@ -37,7 +70,7 @@ def build_onnx(model: StoredModel, precision: str) -> onnx.ModelProto:
         return x
 
     branches, channels = [], 2 * spec.layout.channels
-    for branch, stream in enumerate(input_streams(spec, poses, objects[0] if objects else None)):
+    for branch, stream in enumerate(input_streams(spec, poses, objects)):
         scale, shift = folder.norm(f"input_norms.{branch}", channels)
         x = (
             (stream * scale + shift)
@@ -48,23 +81,14 @@ def build_onnx(model: StoredModel, precision: str) -> onnx.ModelProto:
     width = spec.network.main_widths[-1]
     features = run_blocks(concat(branches, 3), "main", spec.main_blocks).cast(np.float32)
     pooled = features.mean(1).reshape(-1, spec.graphs * spec.feature_shape[0], width).mean(1)
-    _linear(pooled.reshape(-1, width), folder.linear("classifier", width, len(spec.classes)))
-    builder.nodes[-1].output[0] = "logits"
-
-    def declare(name: str, *shape: int) -> onnx.ValueInfoProto:
-        return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])
-
-    inputs = [declare(name, *shape) for name, shape in shapes.items()]
-    graph = helper.make_graph(
-        builder.nodes, "mpgcn", inputs, [declare("logits", len(spec.classes))], builder.constants
-    )
-    result = helper.make_model(
-        graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION
-    )
-    result.producer_name, result.producer_version = "mpgcn-fast", __version__
-    header = {"format_version": FORMAT_VERSION, "precision": precision, "model": asdict(spec)}
-    helper.set_model_props(result, {METADATA_KEY: json.dumps(header)})
-    return result
+    heads = [
+        _linear(pooled.reshape(-1, width), folder.linear("classifier", width, len(spec.classes)))
+    ]
+    if count > 1:
+        each = features.mean(2).reshape(-1, spec.own_points, width).mean(1).reshape(-1, width)
+        head = folder.linear("person_classifier", width, len(spec.person_classes))
+        heads.append(_linear(each, head).reshape(-1, spec.clip.people, len(spec.person_classes)))
+    return heads
 
 
 def _linear(rows: Value, linear: Linear) -> Value:
@@ -154,6 +178,8 @@ class _Block:
     def attend(self, x: Value) -> Value:
         block, group_of = self.block, np.array(self.spec.group_of)
         members = np.eye(group_of.max() + 1)[group_of].T
+        if self.spec.network.attention == "none":
+            return x.relu()
         exact = x.cast(np.float32)
 
         def gates(means: Value, last: Linear) -> Value:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mpgcn_fast.errors import MpgcnError, require_range
 from mpgcn_fast.files import staged
-from mpgcn_fast.runtime.spec import ModelSpec
+from mpgcn_fast.runtime.task import Task
 from mpgcn_fast.runtime.tensorrt_library import TensorRT
 
 
@@ -24,7 +24,7 @@ class BuildOptions:
 
 
 class EngineBuilder:
-    def __init__(self, library: TensorRT, spec: ModelSpec, options: BuildOptions) -> None:
+    def __init__(self, library: TensorRT, spec: Task, options: BuildOptions) -> None:
         self.library, self.trt, self.spec, self.options = library, library.module, spec, options
         try:
             self.builder = self.trt.Builder(library.logger)

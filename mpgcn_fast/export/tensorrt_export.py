@@ -5,7 +5,7 @@ import statistics
 import timeit
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -38,7 +38,7 @@ class Candidate(NamedTuple):
 
 
 def export_engine(
-    model: StoredModel,
+    model: StoredModel[Any],
     reference: Probe,
     path: Path,
     precision: str,
@@ -75,9 +75,13 @@ def export_engine(
     return [*report, f"{kept}; keep {companion.name} beside it"]
 
 
-def _build(builder: EngineBuilder, model: StoredModel, route: str, precision: str) -> bytes:
+def _build(builder: EngineBuilder, model: StoredModel[Any], route: str, precision: str) -> bytes:
     if route == "onnx":
-        return builder.from_onnx(onnx_bytes(model, precision))
+        return builder.from_onnx(onnx_bytes(model, precision, people=False))
+    if not model.spec.has_plan:
+        raise MpgcnError(
+            "the plugin runs one MP-GCN, and only variants that the fused kernels cover"
+        )
     if precision != "fp16":
         raise MpgcnError("the plugin runs in fp16")
     return builder.around_plugin(proven_plan(model))

@@ -33,13 +33,16 @@ class PersonAttention(nn.Module):
         require_activation(x, len(self.group_of), self.norm.num_features)
         if (fused := fused_input(self, x, self.norm)) is not None:
             return self._fused(fused)
+        return F.relu(self.norm(x * self.node_gates(x)) + x)
+
+    def node_gates(self, x: Tensor) -> Tensor:
+        """The product of both gates, for each value of x."""
         exact = torch.promote_types(x.dtype, torch.float32)  # 16 bits cannot hold these sums
         node_means = x.mean(1, dtype=exact)
         sums = node_means.new_zeros(len(x), len(self.group_sizes), x.shape[3])
         group_means = sums.index_add(1, self.group_of, node_means) / self.group_sizes
         frame_gates, group_gates = self.gates(x.mean(2, dtype=exact), group_means)
-        gated = x * frame_gates[:, :, None] * group_gates.index_select(1, self.group_of)[:, None]
-        return F.relu(self.norm(gated) + x)
+        return frame_gates[:, :, None] * group_gates.index_select(1, self.group_of)[:, None]
 
     def gates(self, frame_means: Tensor, group_means: Tensor) -> tuple[Tensor, Tensor]:
         """Gates [batch, frames, width] and [batch, groups, width]."""

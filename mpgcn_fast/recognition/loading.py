@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from mpgcn_fast.errors import concerning
+from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.runtime.engines import Opened, open_native, open_plan, require_threads
 from mpgcn_fast.runtime.foreign import require_precision
 from mpgcn_fast.runtime.fusion import FusionSpec
@@ -14,6 +14,12 @@ from mpgcn_fast.runtime.onnx_engine import OnnxEngine
 from mpgcn_fast.runtime.tensorrt_engine import TensorRTEngine
 
 EXPORT_SUFFIXES = (".mpgcn", ".onnx", ".engine")
+
+
+def require_source_model(path: Path) -> Path:
+    if path.suffix.lower() in EXPORT_SUFFIXES and not path.is_dir():
+        raise MpgcnError(f"{path} is an export already; give its model.safetensors")
+    return path
 
 
 def open_model(

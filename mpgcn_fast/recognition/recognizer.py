@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mpgcn_fast.data.clip import Clip, Floats, checked_clip, require_finite, shaped_arrays
-from mpgcn_fast.data.fitting import fit_clip, stack
+from mpgcn_fast.data.fitting import Fitted, fit_clip, stack
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.recognition.loading import open_file, open_model
 from mpgcn_fast.recognition.prediction import Prediction
@@ -142,14 +142,18 @@ class Recognizer:
         )
 
     def predict(self, clip: Clip) -> Prediction:
-        clip = checked_clip(self.spec.layout, clip)
-        fitted = fit_clip(clip, self.spec.layout, self.spec.clip)
-        if fitted.occupants.max() < 0:
+        layout = self.spec.layout
+        return self.predict_fitted(fit_clip(checked_clip(layout, clip), layout, self.spec.clip))
+
+    def predict_fitted(self, fitted: Fitted) -> Prediction:
+        if not fitted.occupied:
             raise MpgcnError("there is nobody in this clip: every joint is zero")
-        logits, _, people = self.outputs(*stack([fitted]), people=bool(self.person_classes))
-        prediction = Prediction.from_logits(logits[0], self.classes)
-        if people is None:
+        names = self.person_classes
+        out = self.outputs(fitted.poses[None], fitted.objects[None], people=bool(names))
+        prediction = Prediction.from_logits(out.logits[0], self.classes)
+        if out.person_logits is None:
             return prediction
-        names = fitted.identities(clip)
-        actions = {names[slot]: self.person_classes[people[0, slot].argmax()] for slot in names}
-        return replace(prediction, actions=dict(sorted(actions.items())))
+        actions = [names[action] for action in out.person_logits[0].argmax(axis=1).tolist()]
+        return replace(
+            prediction, actions={who: actions[slot] for who, slot in fitted.slots().items()}
+        )

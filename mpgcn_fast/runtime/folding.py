@@ -105,9 +105,11 @@ def fold_block(model: StoredModel[ModelSpec], prefix: str, shape: BlockShape) ->
         )
         for branch in range(len(DILATIONS))
     ]
+    partitions, node_bias = _fold_spatial(Folder(model, f"{prefix}.spatial."), shape)
     return FoldedBlock(
         shape,
-        *_fold_spatial(Folder(model, f"{prefix}.spatial."), shape),
+        partitions,
+        node_bias,
         project,
         taps,
         norm.part(2 * quarter, quarter),

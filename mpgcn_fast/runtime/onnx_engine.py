@@ -26,7 +26,7 @@ class _Header:
 
 class OnnxEngine(ForeignEngine):
     def __init__(self, path: Path, device: str, threads: int | None) -> None:
-        runtime = optional_import("onnxruntime")
+        runtime = optional_import("onnxruntime", "onnx")
         runtime.disable_telemetry_events()
         kind, index = parse_device(device)
         on_gpu = kind != "cpu" and _CUDA in runtime.get_available_providers()

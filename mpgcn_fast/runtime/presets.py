@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Literal
 
 from mpgcn_fast.data.fitting import ClipFormat
-from mpgcn_fast.data.volleyball import CLASSES as VOLLEYBALL_CLASSES
+from mpgcn_fast.data.importers.nba import CLASSES as NBA_CLASSES
+from mpgcn_fast.data.importers.volleyball_labels import CLASSES as VOLLEYBALL_CLASSES
 from mpgcn_fast.errors import unknown
 from mpgcn_fast.runtime.spec import ModelSpec, Network
 from mpgcn_fast.runtime.task import Origin
@@ -12,11 +13,6 @@ from mpgcn_fast.skeleton import Layout
 
 _PAPER = Network(scaling="pixels", mask_missing=False)
 _BY_PARTS = replace(_PAPER, attention="parts", reduction=2)
-_NBA_CLASSES = tuple(
-    f"{shot}-{outcome}"
-    for shot in ("2p", "2p-layup", "3p")
-    for outcome in ("succ.", "fail.-off.", "fail.-def.")
-)
 
 
 def _paper_clip(frames: int, rule: Literal["centre", "exact"] = "exact") -> ClipFormat:
@@ -32,7 +28,7 @@ _VOLLEYBALL = ModelSpec(
 PRESETS = {
     "nba": ModelSpec(
         Layout.of("coco17", ["ball", "net"], "xyc"),
-        _NBA_CLASSES,
+        NBA_CLASSES,
         _paper_clip(72),
         _PAPER,
     ),

@@ -84,7 +84,7 @@ def _jitter(poses: Floats, axes: int, amount: float, random: np.random.Generator
 def reversed_slots(poses: Floats, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
     """Each clip's order of slots: from right to left if it is chosen, the empty ones still last."""
     slots = np.arange(poses.shape[2])
-    used = poses.any(axis=1).any(axis=(2, 3)).sum(axis=1, keepdims=True) * chosen[:, None]
+    used = (np.abs(poses).max(axis=1).max(axis=(2, 3)) > 0).sum(axis=1)[:, None] * chosen[:, None]
     return np.where(slots < used, used - 1 - slots, slots)
 
 

@@ -4,18 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpgcn_fast.data.clip import visible
-from mpgcn_fast.data.fitting import MAX_PEOPLE, MAX_WINDOW, ClipFormat
+from mpgcn_fast.data.default_format import MOST_FRAMES, default_format
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.runtime.girn_spec import VOLLEYBALL_SLOTS, GirnSpec, RelationNetwork
 from mpgcn_fast.runtime.spec import STREAMS, ModelSpec, Network
 from mpgcn_fast.train.config import Augmentation, Config, Recipe
 
-MOST_FRAMES = 72
-MOST_DETECTED_PEOPLE = 12  # the MP-GCN paper's best among 23 detections a frame
-SAMPLED_CLIPS = 200
 STEPS, EPOCHS = 4_000, (30, 100)  # a run takes about this many steps, within these epochs
+SMALL_DATASET = 1_000  # training clips under which augmentation and decay are stronger
 LARGE_DATASET = 5_000  # training clips from which the paper's full widths are used
 LEAST_CAMERA_WITNESSES = 5  # with fewer people, their median motion is not the camera's
 PERSON_LOSS = 2.0
@@ -41,12 +38,16 @@ GIRN_FRAMES = 21
 
 def our_defaults(dataset: Dataset, clips: Indices, model: str = "mpgcn") -> Config:
     """Shapes come from the training `clips`. docs/training.md says how the rest was chosen."""
-    form = _clip_format(dataset, clips, MOST_FRAMES if model == "mpgcn" else GIRN_FRAMES)
+    form = default_format(dataset, clips, MOST_FRAMES if model == "mpgcn" else GIRN_FRAMES)
     epochs = int(np.clip(STEPS * Recipe().batch_size // len(clips), *EPOCHS))
     person_loss = PERSON_LOSS * bool(dataset.info.person_classes)
     recipe = Recipe(epochs, label_smoothing=0.1, person_loss=person_loss, validation=True)
     mirror = dataset.info.mirrored_classes is not None
     augment = Augmentation(mirror=mirror, scale=0.1, shift=0.1, crop=0.3)
+    if len(clips) < SMALL_DATASET:
+        rotate = 15.0 * (dataset.info.layout.axes == 3)  # a camera is seldom tilted
+        augment = replace(augment, scale=0.25, shift=0.5, crop=0.4, rotate=rotate, jitter=0.1)
+        recipe = replace(recipe, weight_decay=1e-3)
     width = "medium" if len(clips) < LARGE_DATASET else "full"
     if model == "girn":
         relations = replace(
@@ -102,23 +103,3 @@ def with_width(config: Config, width: str) -> Config:
         key: value for key, value in vars(sizes).items() if key.endswith(("widths", "strides"))
     }
     return replace(config, network=replace(config.network, **changes))
-
-
-def _clip_format(dataset: Dataset, clips: Indices, most_frames: int) -> ClipFormat:
-    rows = dataset.rows[clips]
-    timed = rows[rows["fps"] > 0]
-    fps = float(np.median(timed["fps"])) if len(timed) else None
-    lengths = timed["frames"] * (fps / timed["fps"].astype(float)) if fps else rows["frames"]
-    window = int(np.clip(np.median(lengths) + 1e-6, 1, MAX_WINDOW))
-    return ClipFormat(min(window, most_frames), _slots(dataset, clips), fps=fps, window=window)
-
-
-def _slots(dataset: Dataset, clips: Indices) -> int:
-    rows = dataset.rows[clips]
-    if (rows["tracks_at"] < 0).all():
-        return int(np.clip(np.ceil(np.quantile(rows["people"], 0.99)), 1, MAX_PEOPLE))
-    # Raw detections include spectators and passing mistakes, so their peak says little.
-    sample = clips[:: -(-len(clips) // SAMPLED_CLIPS)].tolist()
-    axes = dataset.info.layout.axes
-    counts = [visible(dataset.clip(i).poses, axes).any(axis=2).sum(axis=1) for i in sample]
-    return int(np.clip(np.quantile(np.concatenate(counts), 0.75), 1, MOST_DETECTED_PEOPLE))

@@ -19,15 +19,10 @@ class Loss(nn.Module):
     group_weights: Tensor | None
     person_weights: Tensor | None
 
-    def __init__(self, recipe: Recipe, dataset: Dataset, clips: Indices) -> None:
+    def __init__(self, recipe: Recipe, group: Tensor | None = None, person: Tensor | None = None) -> None:
+        """`group` and `person` weigh the classes."""
         super().__init__()
-        self.recipe, info = recipe, dataset.info
-        group = person = None
-        if recipe.class_weights:
-            group = _inverse(np.bincount(dataset.rows["label"][clips], minlength=len(info.classes)))
-        if recipe.person_loss and recipe.person_class_weights:
-            labels = np.concatenate([dataset.person_labels(index) for index in clips.tolist()])
-            person = _inverse(np.bincount(labels[labels >= 0], minlength=len(info.person_classes)))
+        self.recipe = recipe
         self.register_buffer("group_weights", group, persistent=False)
         self.register_buffer("person_weights", person, persistent=False)
 
@@ -77,6 +72,16 @@ class SoloObjective(nn.Module):
         logits = [heads(part) for heads, part in zip(self.solo_heads, parts, strict=True)]
         losses = torch.stack([self.loss(each, *labels) for each in logits])
         return losses.sum(), torch.stack([each.group for each in logits]).sum(0)
+
+
+def loss_for(recipe: Recipe, dataset: Dataset, clips: Indices) -> Loss:
+    info, group, person = dataset.info, None, None
+    if recipe.class_weights:
+        group = _inverse(np.bincount(dataset.rows["label"][clips], minlength=len(info.classes)))
+    if recipe.person_loss and recipe.person_class_weights:
+        labels = np.concatenate([dataset.person_labels(index) for index in clips.tolist()])
+        person = _inverse(np.bincount(labels[labels >= 0], minlength=len(info.person_classes)))
+    return Loss(recipe, group, person)
 
 
 def _inverse(counts: NDArray[np.int64]) -> Tensor:

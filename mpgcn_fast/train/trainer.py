@@ -27,7 +27,7 @@ from mpgcn_fast.train.checkpoint import (
     write_checkpoint,
 )
 from mpgcn_fast.train.cluster import Cluster, join_cluster
-from mpgcn_fast.train.objective import Loss, Objective, SoloObjective
+from mpgcn_fast.train.objective import Objective, SoloObjective, loss_for
 from mpgcn_fast.train.run_folder import RunLog, claimed, has_checkpoint
 from mpgcn_fast.train.start import Request, resume_run, run_clips, start_run
 from mpgcn_fast.train.step import Step, resolve_precision
@@ -37,20 +37,24 @@ from mpgcn_fast.viz.curves import draw_curves
 
 def train(dataset: Dataset, run: Path, request: Request) -> Path:
     """Train, and return the path of the model: the weights after the last epoch, never a pick."""
-    with join_cluster(request.device) as cluster:
-        saved = read_checkpoint(run) if has_checkpoint(run, request.resume) else None
-        if cluster.total(torch.tensor([int(saved is not None)])).item() not in (
-            0,
-            cluster.processes,
-        ):
-            raise MpgcnError(f"only some machines see the checkpoint in {run}; use a shared folder")
-        model, progress = (
-            resume_run(dataset, request, saved) if saved else start_run(dataset, request)
-        )
-        trainer = _Trainer(dataset, run, model.to(cluster.device), progress, cluster)
-        trainer.run_all_epochs(saved)
-        del trainer  # it must not outlive the cluster
+    train_each(dataset, {run: request})
     return run / model_file.FILE_NAME
+
+
+def train_each(dataset: Dataset, runs: dict[Path, Request]) -> None:
+    """One after another, on the first one's device."""
+    with join_cluster(next(iter(runs.values())).device) as cluster:
+        for run, request in runs.items():
+            _train(dataset, run, request, cluster)
+
+
+def _train(dataset: Dataset, run: Path, request: Request, cluster: Cluster) -> None:
+    saved = read_checkpoint(run) if has_checkpoint(run, request.resume) else None
+    seeing = cluster.total(torch.tensor([int(saved is not None)])).item()
+    if seeing not in (0, cluster.processes):
+        raise MpgcnError(f"only some machines see the checkpoint in {run}; use a shared folder")
+    model, progress = resume_run(dataset, request, saved) if saved else start_run(dataset, request)
+    _Trainer(dataset, run, model.to(cluster.device), progress, cluster).run_all_epochs(saved)
 
 
 class _Trainer:
@@ -66,7 +70,7 @@ class _Trainer:
         if not self.training.steps:
             raise MpgcnError(f"{dataset.path} has fewer training clips than there are processes")
         self.precision = resolve_precision(self.recipe.precision, cluster.device)
-        self.loss = Loss(self.recipe, dataset, self.training.clips)
+        self.loss = loss_for(self.recipe, dataset, self.training.clips)
         self.saved_epochs, self.saved_at = len(progress.history), time.monotonic()
 
     def run_all_epochs(self, saved: Checkpoint | None) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from mpgcn_fast.files import staged
+from mpgcn_fast.viz.skeletons import save
 
 
 def draw_curves(history: Sequence[Mapping[str, float | None]], path: Path) -> None:
@@ -25,5 +25,4 @@ def draw_curves(history: Sequence[Mapping[str, float | None]], path: Path) -> No
         axes.grid(alpha=0.3)
     accuracy.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     accuracy.legend()
-    with staged(path) as draft:
-        figure.savefig(draft, dpi=120)
+    save(figure, path, dpi=120)

@@ -1,0 +1,29 @@
+"""The frames and slots that suit a dataset."""
+
+import numpy as np
+
+from mpgcn_fast.data.fitting import MAX_PEOPLE, MAX_WINDOW, ClipFormat
+from mpgcn_fast.data.splits import Indices
+from mpgcn_fast.data.statistics import people_in_frames, sample_clips
+from mpgcn_fast.data.store import Dataset
+
+MOST_FRAMES = 72
+MOST_DETECTED_PEOPLE = 12  # the MP-GCN paper's best among 23 detections a frame
+
+
+def default_format(dataset: Dataset, clips: Indices, most_frames: int = MOST_FRAMES) -> ClipFormat:
+    rows = dataset.rows[clips]
+    timed = rows[rows["fps"] > 0]
+    fps = float(np.median(timed["fps"])) if len(timed) else None
+    lengths = timed["frames"] * (fps / timed["fps"].astype(float)) if fps else rows["frames"]
+    window = int(np.clip(np.median(lengths) + 1e-6, 1, MAX_WINDOW))
+    return ClipFormat(min(window, most_frames), _slots(dataset, clips), fps=fps, window=window)
+
+
+def _slots(dataset: Dataset, clips: Indices) -> int:
+    rows = dataset.rows[clips]
+    if (rows["tracks_at"] < 0).all():
+        return int(np.clip(np.ceil(np.quantile(rows["people"], 0.99)), 1, MAX_PEOPLE))
+    # Raw detections include spectators and passing mistakes, so their peak says little.
+    counts = [people_in_frames(dataset, i).sum(axis=1) for i in sample_clips(dataset, clips, 200)]
+    return int(np.clip(np.quantile(np.concatenate(counts), 0.75), 1, MOST_DETECTED_PEOPLE))

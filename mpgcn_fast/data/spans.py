@@ -1,0 +1,114 @@
+"""Labelled stretches of time: reading them from a CSV, and cutting a recording at them."""
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from mpgcn_fast.data.clip import Clip
+from mpgcn_fast.data.frames import Frame, Recording
+from mpgcn_fast.data.sheets import Sheet, as_typed, number
+from mpgcn_fast.data.store import SPLITS, Split
+from mpgcn_fast.data.text_rows import require_small_table
+from mpgcn_fast.errors import MpgcnError, concerning, unknown
+
+BACKGROUND = "background"
+OVERRUN_SECONDS = 1.0  # a span may end this long after its video does
+_SPLIT_NAMES: dict[str, Split] = {split: split for split in SPLITS}
+_SPLIT_NAMES |= {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    start: float  # seconds
+    end: float
+    label: str
+    split: Split | None = field(default=None, compare=False)
+    where: str = field(default="", compare=False)
+
+
+def class_name(text: str) -> str:
+    return " ".join(text.lower().split())
+
+
+def split_named(text: str) -> Split | None:
+    return _SPLIT_NAMES.get(text.lower())
+
+
+def read_spans(path: Path) -> dict[str, list[Span]]:
+    """Each video's spans in order, by its name in lower case."""
+    require_small_table(path)
+    sheet = Sheet(path, ("video", "start", "end", "label"))
+    columns = [sheet.column(name) for name in ("video", "start", "end", "label", "split")]
+    spans: dict[str, dict[Span, None]] = {}
+    for where, cells in sheet:
+        video, start, end, label, split = ("" if at is None else cells[at] for at in columns)
+        with concerning(where):
+            if not (video and label):
+                raise MpgcnError(f"the {'label' if video else 'video'} is empty")
+            if split and not split_named(split):
+                raise unknown("split", split, SPLITS)
+            label = class_name(as_typed(label))
+            span = Span(seconds(start), seconds(end), label, split_named(split), where)
+            if span.end <= span.start:
+                raise MpgcnError(f"the end, {end}, must come after the start, {start}")
+        name = str(PurePosixPath(as_typed(video).replace("\\", "/"))).lower()
+        spans.setdefault(name, {})[span] = None  # a row typed twice counts once
+    if not spans:
+        raise MpgcnError(f"{path}: there are no rows under the header")
+    return {video: sorted(each) for video, each in spans.items()}
+
+
+def seconds(text: str) -> float:
+    """From seconds, `mm:ss` or `hh:mm:ss`, with any fraction."""
+    if not re.fullmatch(
+        r"(\d+:(?:[0-5]?\d:)?(?=[0-5]?\d(?!\d)))?(\d+[.,]?\d*|[.,]\d+)( ?s)?", text
+    ):
+        raise MpgcnError(f"a time must be like 83.5, 1:23.5 or 0:01:23.5, got {text!r}")
+    parts = reversed(text.rstrip("s ").split(":"))
+    return round(sum(number(part, "a time") * 60**place for place, part in enumerate(parts)), 6)
+
+
+def require_within(spans: Sequence[Span], name: str, duration: float) -> None:
+    for span in spans:
+        if span.start >= duration or span.end > duration + OVERRUN_SECONDS:
+            raise MpgcnError(
+                f"{span.where}: {span.start:g} to {span.end:g} s lies beyond the end of {name}. "
+                "Times are seconds or mm:ss; if a spreadsheet has turned 01:30 "
+                "into 01:30:00, format those columns as text"
+            )
+
+
+def cut(
+    recording: Recording, spans: Sequence[Span], background_seconds: float
+) -> Iterator[tuple[Span, Clip]]:
+    """A clip for each span, and clips of background between them. Only open spans are held."""
+    if recording.fps is None:
+        raise MpgcnError(f"{recording.name} states no frame rate, which times need; give --fps")
+    period = 1 / recording.fps
+    piece = max(1, round(background_seconds / period))
+    coming, open_spans = deque(sorted(spans)), dict[Span, list[Frame]]()
+    between: list[Frame] = []
+    time = -period
+
+    def background(end: float, least: float) -> Iterator[tuple[Span, Clip]]:
+        if len(between) >= least:
+            yield Span(end - len(between) * period, end, BACKGROUND), recording.clip(between)
+        between.clear()
+
+    for time, frame in recording.timed_frames():
+        middle = time + period / 2
+        for span in [span for span in open_spans if span.end <= middle]:
+            yield span, recording.clip(open_spans.pop(span))
+        while coming and coming[0].start <= middle:
+            yield from background(time, piece / 2)
+            open_spans[coming.popleft()] = []
+        for frames in open_spans.values() or [between]:
+            frames.append(frame)
+        if len(between) == piece:
+            yield from background(time + period, piece)
+    require_within([*open_spans, *coming], recording.name, time + period / 2)
+    yield from background(time + period, piece / 2)
+    for span, frames in open_spans.items():
+        yield span, recording.clip(frames)

@@ -1,0 +1,65 @@
+"""Pictures of an evaluation."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, rc_context
+from matplotlib.figure import Figure
+
+from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.recognition.evaluation import Answers
+from mpgcn_fast.recognition.scores import Scores
+from mpgcn_fast.viz.skeletons import save, spread_frames
+
+MOST_NAMED_CLASSES = 30
+MOST_POINTS = 5000
+_LITERAL_TEXT: Any = {"text.parse_math": False}
+
+
+@rc_context(_LITERAL_TEXT)
+def draw_confusion(scores: Scores, path: Path) -> None:
+    count = len(scores.classes)
+    shares = 100 * scores.confusion / np.maximum(scores.confusion.sum(axis=1, keepdims=True), 1)
+    side = 2.2 + 0.42 * min(count, MOST_NAMED_CLASSES)
+    figure = Figure(figsize=(side + 0.9, side), layout="constrained")
+    axes = figure.subplots()
+    image = axes.imshow(shares, "Blues", vmin=0, vmax=100)
+    figure.colorbar(image, label="% of the true class", shrink=0.8)
+    axes.set(xlabel="predicted", ylabel="true", title=f"{scores.mca:.1%} of {scores.clips:,} clips")
+    if count <= MOST_NAMED_CLASSES:
+        axes.set_xticks(
+            range(count), scores.classes, rotation=40, ha="right", rotation_mode="anchor"
+        )
+        axes.set_yticks(range(count), scores.classes)
+        for row, column in np.argwhere(shares >= 0.5):
+            share = shares[row, column]
+            colour = "white" if share > 55 else "black"
+            axes.text(column, row, f"{share:.0f}", ha="center", va="center", color=colour, size=9)
+    save(figure, path)
+
+
+@rc_context(_LITERAL_TEXT)
+def draw_embeddings(answers: Answers, path: Path) -> None:
+    from sklearn.manifold import TSNE
+
+    assert answers.embeddings is not None
+    if len(answers.clips) < 4:
+        raise MpgcnError("a t-SNE needs at least four clips")
+    shown = spread_frames(len(answers.clips), MOST_POINTS)
+    tsne = TSNE(perplexity=min(30, (len(shown) - 1) / 3), init="pca", random_state=0)
+    points, labels = tsne.fit_transform(answers.embeddings[shown]), answers.labels[shown]
+    present = np.unique(labels)
+    palette = colormaps["tab10" if len(present) <= 10 else "tab20"]
+    figure = Figure(figsize=(6.6, 5), layout="constrained")
+    axes, size = figure.subplots(), np.clip(9000 / len(shown), 5, 30)
+    for place, label in enumerate(present):
+        x, y = points[labels == label].T
+        axes.scatter(x, y, size, color=palette(place % palette.N), linewidths=0, alpha=0.85)
+    axes.set(xticks=[], yticks=[], title="t-SNE of the clips' embeddings")
+    if len(present) <= palette.N:
+        names = [answers.classes[label] for label in present]
+        legend = figure.legend(axes.collections, names, loc="outside right center", frameon=False)
+        for handle in legend.legend_handles:
+            handle.set_sizes([40])  # type: ignore[union-attr]
+    save(figure, path)
