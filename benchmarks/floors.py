@@ -1,10 +1,13 @@
 """The least arithmetic and traffic that one clip needs."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from mpgcn_fast.runtime.spec import DILATIONS, TAPS, BlockShape, ModelSpec
+
+HALF_BYTES = 2
 
 
 class Floor(NamedTuple):
@@ -23,6 +26,18 @@ def stage_floors(spec: ModelSpec) -> list[Floor]:
         floors.append(_floor(spec, shape, frames, 1))
         frames = -(-frames // shape.stride)
     return floors
+
+
+def launch_floors(spec: ModelSpec) -> list[tuple[int, int]]:
+    """For each of the CUDA engine's launches: its multiply-adds, and its bytes in and out once."""
+    stages, pose_bytes = stage_floors(spec), 4 * math.prod(spec.input_shapes["poses"])
+    needs = [(0, pose_bytes)] if spec.network.scaling == "spread" else []
+    needs.append((0, pose_bytes + HALF_BYTES * stages[0].values_in))
+    for stage in stages:
+        needs.append((stage.block_macs, HALF_BYTES * (stage.values_in + stage.values_out)))
+        needs.append((stage.gate_macs, HALF_BYTES * stage.values_out))
+    classifier = spec.network.main_widths[-1] * len(spec.classes)
+    return [*needs, (0, HALF_BYTES * stages[-1].values_out), (classifier, 0)]
 
 
 def needed_macs(spec: ModelSpec) -> int:

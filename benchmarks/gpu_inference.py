@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from benchmarks.floors import stage_floors
+from benchmarks.floors import launch_floors
 from benchmarks.harness import (
     Call,
     Workload,
@@ -27,7 +27,6 @@ from mpgcn_fast.native import native
 from mpgcn_fast.runtime.engines import proven_plan
 
 PEERS = ("eager", "graph", "compile", "tensorrt")
-HALF_BYTES = 2
 
 
 def as_graph(run: Callable[[], Tensor]) -> Callable[[], Tensor]:
@@ -120,14 +119,7 @@ def kernel_rows(
     """A kernel's floor is the longer of its arithmetic and of reading and writing memory once."""
     engine = native().CudaEngine(proven_plan(work.stored), 0)
     poses, objects = (array[: engine.max_clips] for array in work.arrays)
-    stages = stage_floors(work.spec)
-    needs = [(0, poses[0].nbytes)] if work.spec.network.scaling == "spread" else []
-    needs.append((0, poses[0].nbytes + HALF_BYTES * stages[0].values_in))
-    for stage in stages:
-        needs.append((stage.block_macs, HALF_BYTES * (stage.values_in + stage.values_out)))
-        needs.append((stage.gate_macs, HALF_BYTES * stage.values_out))
-    classifier = work.spec.network.main_widths[-1] * len(work.spec.classes)
-    needs += [(0, HALF_BYTES * stages[-1].values_out), (classifier, 0)]
+    needs = launch_floors(work.spec)
     rows: list[list[object]] = [
         [
             f"kernel, {len(poses)} clips",

@@ -4,6 +4,7 @@ import argparse
 import resource
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from benchmarks.harness import named_spec, processor_name, time_in_turn
 from mpgcn_fast import Clip, Recognizer, Stream
+from mpgcn_fast.cli.tables import table
 from mpgcn_fast.data.clip import checked_clip
 from mpgcn_fast.data.fitting import REASSIGNMENTS, occupants_of
 from mpgcn_fast.data.frames import Frame, frames_of
@@ -36,37 +38,43 @@ def feed(stream: Stream, frames: Iterator[Frame], count: int) -> None:
         stream.push(frame.poses, frame.objects, frame.tracks, frame.scores)
 
 
+def reassignment_rate(spec: ModelSpec, length: int) -> str:
+    call = partial(occupants_of, crowd(spec, length), spec.layout, spec.clip)
+    return f"{1000 * length / time_in_turn({'': call}, rounds=2)['']:,.0f}"
+
+
+def resident_megabytes() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="nba", help=named_spec.__doc__)
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--minutes", type=int, default=60, help="of detections, for the memory")
     arguments = parser.parse_args()
     spec = named_spec(arguments.model)
-    print(f"{processor_name()}, {arguments.threads} threads, {PEOPLE} people, a hop of {HOP}")
-    for strategy in REASSIGNMENTS:
+    frames, batch = cycle(frames_of(crowd(spec, 2048))), random_clips(spec.layout, spec.clip, 1)
+    rows = [
+        ["strategy", "frames/s, clips of 72", "of 2,048", "engine ms", "hop ms", "rate reached"]
+    ]
+    for strategy in reversed(REASSIGNMENTS):
         spec = replace(spec, clip=replace(spec.clip, reassignment=strategy))
-        rates = []
-        for length in (72, 2048):
-            clip = crowd(spec, length)
-            calls = {"": lambda: occupants_of(clip, spec.layout, spec.clip)}  # noqa: B023
-            rates.append(f"{1000 * length / time_in_turn(calls, 2)['']:,.0f} frames/s in clips of {length}")
         recognizer = Recognizer(untrained(spec), "cpu", threads=arguments.threads)
-        stream, frames = Stream(recognizer, FPS, (1280, 720), hop=HOP), cycle(frames_of(clip))
+        stream = Stream(recognizer, FPS, (1280, 720), hop=HOP)
         feed(stream, frames, stream.window)
-        batch = random_clips(spec.layout, spec.clip, 1)
-        times = time_in_turn(
-            {"engine": lambda: recognizer.logits(*batch), "stream": lambda: feed(stream, frames, HOP)},  # noqa: B023
-            rounds=10,
-        )
-        share = times["engine"] / times["stream"]
-        print(f"{strategy}: {', '.join(rates)}; a hop takes {times['stream']:.1f} ms, {share:.0%} of the engine's rate")
-
+        calls = {
+            "engine": partial(recognizer.logits, *batch),
+            "hop": partial(feed, stream, frames, HOP),
+        }
+        engine, hop = time_in_turn(calls, rounds=10).values()
+        rates = [reassignment_rate(spec, length) for length in (72, 2048)]
+        rows.append([strategy, *rates, f"{engine:.1f}", f"{hop:.1f}", f"{engine / hop:.0%}"])
+    print(f"{processor_name()}, {arguments.threads} threads, {PEOPLE} people, a hop of {HOP}")
+    print(table(rows))
     stream = Stream(recognizer, FPS, (1280, 720), hop=stream.window)
-    for minutes in (1, arguments.minutes):
+    for name, minutes in (("a minute", 1), ("an hour more", 60)):
         feed(stream, frames, minutes * 60 * FPS)
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
-        print(f"after {minutes} more minutes: {pages * resource.getpagesize() / 1e6:.1f} MB resident")
+        print(f"after {name}: {resident_megabytes():.1f} MB resident")
 
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mpgcn_fast.cli.options import polygon
-from mpgcn_fast.data.court import within
-from mpgcn_fast.data.frames import Recording
 from mpgcn_fast.cli.tables import percent, table
 from mpgcn_fast.data.clip import Clip, Ids, checked_clip, visible
+from mpgcn_fast.data.court import within
 from mpgcn_fast.data.fitting import REASSIGNMENTS, ClipFormat, Reassignment, occupants_of
+from mpgcn_fast.data.frames import Recording
 from mpgcn_fast.data.importers.volleyball import read_tracks
 from mpgcn_fast.data.pose_files import openpose
 from mpgcn_fast.data.pose_files.common import Hints
@@ -35,7 +35,9 @@ def degraded(poses: np.ndarray, random: np.random.Generator) -> Scene:
     """Real players, with simulated spectators, confidences, misses and broken tracks."""
     frames, players = poses.shape[:2]
     seen = visible(poses, 2).any(axis=2)
-    moves = np.ma.masked_array(np.diff(poses[:, :, 0], axis=0), ~(seen[1:] & seen[:-1])[..., None].repeat(2, 2))
+    moves = np.ma.masked_array(
+        np.diff(poses[:, :, 0], axis=0), ~(seen[1:] & seen[:-1])[..., None].repeat(2, 2)
+    )
     camera = np.vstack([[0, 0], np.ma.median(moves, axis=1).filled(0).cumsum(axis=0)])
     bodies = poses[seen][random.integers(seen.sum(), size=players)]
     low, high = poses[seen].min(axis=(0, 1)), poses[seen].max(axis=(0, 1))
@@ -57,7 +59,9 @@ def degraded(poses: np.ndarray, random: np.random.Generator) -> Scene:
     return Scene(clip, np.where(seen[:, order], order, -1).astype(np.int32), players)
 
 
-def measure(scenes: Sequence[Scene], layout: Layout, slots: int, strategy: Reassignment) -> tuple[float, float]:
+def measure(
+    scenes: Sequence[Scene], layout: Layout, slots: int, strategy: Reassignment
+) -> tuple[float, float]:
     """The mean frames for which a slot holds one person unbroken, and the players' share kept."""
     form, runs, kept, total = ClipFormat(1, slots, reassignment=strategy), [], 0, 0
     for clip, who, players in scenes:
@@ -71,7 +75,14 @@ def measure(scenes: Sequence[Scene], layout: Layout, slots: int, strategy: Reass
 def rows(name: str, scenes: Sequence[Scene], layout: Layout, slots: int) -> Iterator[list[object]]:
     results = {strategy: measure(scenes, layout, slots, strategy) for strategy in REASSIGNMENTS}
     for strategy, (run, kept) in results.items():
-        yield [name, strategy, slots, f"{run:.1f}", f"{run / results['paper'][0]:.2f}×", percent(kept)]
+        yield [
+            name,
+            strategy,
+            slots,
+            f"{run:.1f}",
+            f"{run / results['paper'][0]:.2f}×",
+            percent(kept),
+        ]
 
 
 def main() -> None:
@@ -81,7 +92,9 @@ def main() -> None:
     parser.add_argument("court", type=polygon, help="in those frames; who stands on it is a player")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    lines: list[list[object]] = [["data", "strategy", "slots", "unbroken", "of the paper's", "kept"]]
+    lines: list[list[object]] = [
+        ["data", "strategy", "slots", "unbroken", "of the paper's", "kept"]
+    ]
 
     info, clips, _ = read_tracks(arguments.volleyball)
     random = np.random.default_rng(arguments.seed)

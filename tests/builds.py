@@ -22,6 +22,7 @@ TOOLCHAINS = {
         "-DCMAKE_CXX_FLAGS_RELEASE=-O2 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all "
         "--param=asan-use-after-return=0"  # its fake stacks do not follow fibers
     ],
+    "threads": ["-DCMAKE_CXX_FLAGS_RELEASE=-O1 -g1 -fsanitize=thread"],
     "aarch64": [
         "-DCMAKE_SYSTEM_NAME=Linux",
         "-DCMAKE_SYSTEM_PROCESSOR=aarch64",
@@ -85,6 +86,7 @@ class PlanRun:
 
     def attempt(self, toolchain, mode, **env):
         qemu = ["qemu-aarch64"] if toolchain == "aarch64" else []
+        env = {"MPGCN_CUDA_TUNE": "0"} | env
         return run(*qemu, build(toolchain, "run_plan"), mode, *self.files, env=env)
 
     def __call__(self, toolchain, mode, **env):

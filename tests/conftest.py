@@ -47,6 +47,11 @@ def need_module(name):
     return import_module(name)
 
 
+@pytest.fixture(scope="session")
+def video_extra():
+    need(util.find_spec("ultralytics"), "the extra [video]", "MPGCN_REQUIRE_TOOLS")
+
+
 def need_gpu():
     obstacle = cuda_obstacle()
     need(obstacle is None, f"a GPU: {obstacle}", "MPGCN_REQUIRE_GPU")
@@ -56,6 +61,7 @@ def need_gpu():
 def emulator(monkeypatch):
     """Puts the emulated build in the place of the native core."""
     monkeypatch.setitem(sys.modules, "mpgcn_native", emulated_module())
+    monkeypatch.setenv("MPGCN_CUDA_TUNE", "0")  # it would emulate every launch many times
 
 
 @pytest.fixture(params=["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -69,7 +75,9 @@ def cuda(request):
 def real_data():
     folder = Path(os.environ.get("MPGCN_REAL_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip("needs sbu/ and volleyball/ in the folder that MPGCN_REAL_DATA names")
+        pytest.skip(
+            "needs poses/, sbu/, videos/ and volleyball/ in the folder that MPGCN_REAL_DATA names"
+        )
     return folder
 
 

@@ -1,9 +1,11 @@
 import platform
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from mpgcn_fast.data.fitting import REASSIGNMENTS
 from mpgcn_fast.runtime.engines import proven_plan
 from tests.builds import ROOT, TOOLCHAINS, build, run, succeed
 from tests.cases import LAYOUTS, Case, narrow
@@ -69,3 +71,28 @@ def test_a_damaged_plan_is_never_a_crash_or_a_huge_allocation(rounds, tmp_path):
     report = succeed(build("sanitized", "fuzz_plan"), tmp_path / "plan", rounds, env=limit)
     accepted, refused = map(int, re.findall(r"\d+", report))
     assert accepted > rounds / 50 and refused > rounds / 2
+
+
+def stress(tmp_path, toolchain, calls, reassignment="tracks", *launcher):
+    spec = narrow(
+        3, 3, LAYOUTS[-2], streams=("joint", "bone"), main_widths=(32,), main_strides=(2,)
+    )
+    spec = replace(spec, clip=replace(spec.clip, reassignment=reassignment))
+    (tmp_path / "plan").write_bytes(proven_plan(Case(spec).stored))
+    pages = succeed(*launcher, build(toolchain, "stress"), tmp_path / "plan", calls)
+    return [4096 * int(count) for count in pages.split()]
+
+
+@pytest.mark.parametrize("reassignment", REASSIGNMENTS)
+def test_random_detections_under_sanitizers(tmp_path, reassignment):
+    assert len(stress(tmp_path, "sanitized", 3_000, reassignment)) == 2
+
+
+def test_threads_share_a_model_under_thread_sanitizer(tmp_path):
+    # GCC 12's runtime cannot start in the wide random address space of newer kernels.
+    assert len(stress(tmp_path, "threads", 1_500, "tracks", "setarch", "-R")) == 2
+
+
+def test_memory_is_flat_over_100_000_calls(tmp_path):
+    early, late = stress(tmp_path, "plain", 100_000)
+    assert late - early < 1 << 20

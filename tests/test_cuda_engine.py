@@ -218,3 +218,18 @@ def test_torch_tensors_on_a_side_stream_and_under_capture():
             recognizer.logits(poses * torch.nan, objects)
         with pytest.raises(MpgcnError, match="move it"):
             recognizer.logits(poses, case.inputs[1])
+
+
+def test_tiles_follow_the_clock_are_timed_once_and_give_the_same_bits(emulator, monkeypatch):
+    case = Case(narrow(8, 3, streams=("joint",), main_widths=(64,), main_strides=(1,)), batch=1)
+    wanted, blocks = Recognizer(case.stored, "cuda").logits(*case.inputs), {}
+    monkeypatch.delenv("MPGCN_CUDA_TUNE")
+    for cost in ("1", "-1"):  # few large tiles are the faster, and then many small ones
+        monkeypatch.setenv("MPGCN_EMULATOR_BLOCK_MS", cost)
+        engine, logits = native().CudaEngine(proven_plan(case.stored), 0), np.zeros_like(wanted)
+        monkeypatch.setenv("MPGCN_EMULATOR_BLOCK_MS", "0")
+        engine.run(*case.inputs, logits)
+        assert np.array_equal(logits, wanted)
+        launches = engine.trace(*case.inputs, 1, False)
+        blocks[cost] = np.array([each["blocks"] for each in launches if each["kernel"] == "block"])
+    assert (blocks["1"] < blocks["-1"]).all()

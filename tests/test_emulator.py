@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from benchmarks.floors import needed_macs
 from mpgcn_fast.runtime.engines import proven_plan
 from tests.builds import ROOT, PlanRun, build, run
 from tests.cases import ODD_SHAPES, Case, narrow
@@ -104,3 +105,12 @@ def test_every_runtime_call_is_checked(tmp_path):
     # The run that passed was past the last call, which waits for the result.
     assert "cudaStreamSynchronize" in failures[-1] and "cudaEventRecord" in failures[-2]
     assert sum("cudaGraphLaunch" in failure for failure in failures) == 2
+
+
+def test_counts_of_products_traffic_and_bank_conflicts(small, tmp_path):
+    case, runner = small
+    runner("plain", "cuda", MPGCN_EMULATOR_COUNTS=str(tmp_path / "counts"))
+    launches = np.loadtxt(tmp_path / "counts")[-10:]  # the first ten are the probe's
+    _, wide, copied, least_passes, passes, products = launches.sum(axis=0)
+    assert 1 < products * 16 * 8 * 16 / needed_macs(case.spec) < 3
+    assert wide > 0 and copied > 0 and least_passes < passes < 1.3 * least_passes

@@ -124,4 +124,4 @@ def test_what_cannot_be_exported_is_explained(mpgcn, onnx, trained, tmp_path, mo
     onnx.save(foreign, tmp_path / "foreign.onnx")
     assert "not an mpgcn-fast ONNX export" in mpgcn.fails("bench", tmp_path / "foreign.onnx")
     monkeypatch.setitem(sys.modules, "onnx", None)
-    assert "pip install onnx" in mpgcn.fails(*command)
+    assert "pip install '.[onnx]'" in mpgcn.fails(*command)

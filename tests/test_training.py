@@ -14,8 +14,8 @@ import yaml
 from mpgcn_fast import Clip
 from mpgcn_fast.data import DatasetInfo, LabelledClip, Layout, simulate, write_dataset
 from mpgcn_fast.data.splits import split_clips
+from mpgcn_fast.nn import device
 from mpgcn_fast.runtime.model_file import read_model
-from mpgcn_fast.train import cluster
 from mpgcn_fast.train.batches import Batches
 from mpgcn_fast.train.checkpoint import read_checkpoint
 from mpgcn_fast.train.config import Augmentation, Recipe
@@ -192,9 +192,9 @@ def test_fine_tuning_on_other_classes(mpgcn, rallies, trained, tmp_path):
 
 def test_a_gpu_that_torch_cannot_use_is_mentioned(monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 0)
-    monkeypatch.setattr(cluster, "driver_gpus", lambda: 1)
+    monkeypatch.setattr(device, "driver_gpus", lambda: 1)
     with pytest.warns(UserWarning, match="CUDA build of torch"):
-        assert cluster.choose_device("auto").type == "cpu"
+        assert device.choose_device("auto").type == "cpu"
 
 
 def augmented(dataset, **settings):
@@ -261,3 +261,26 @@ def test_a_captured_step_learns_on_a_gpu(mpgcn, rallies, tmp_path):
         "train", rallies.path, "-o", tmp_path / "r", "--epochs=12", *TINY, "--device=cuda"
     )
     assert float(metrics(tmp_path / "r")[-1]["val_mca"]) > 0.85
+
+
+def test_actions_follow_their_people_through_mirroring_and_shuffling(rallies):
+    clips = np.arange(4, 100, 6)  # spikes, in which the one who acts reaches highest
+    config = our_defaults(rallies, clips)
+    config = replace(config, augment=Augmentation(mirror=True, shuffle_slots=0.5))
+    batch = next(Batches(rallies, clips, config).shuffled(1))
+    highest = np.where(batch.poses[..., 1] > 0, batch.poses[..., 1], np.inf).min(axis=(1, 3))
+    assert np.array_equal(batch.person_labels.argmax(axis=1), highest.argmin(axis=1))
+    ordered = next(
+        Batches(rallies, clips, replace(config, augment=Augmentation(mirror=True))).shuffled(1)
+    )
+    assert (np.diff(np.median(ordered.poses[..., 0], axis=(1, 3))) > 0).all()
+
+
+def test_turning_keeps_distances_and_jitter_keeps_the_missing_missing(rallies):
+    plain, turned = augmented(rallies, rotate=30)
+    seen = plain.poses[0].any(axis=-1)
+    spreads = [clip[seen].var(axis=0).sum() for clip in turned.poses]
+    np.testing.assert_allclose(spreads, plain.poses[0][seen].var(axis=0).sum(), rtol=1e-4)
+    for changed in (turned, augmented(rallies, jitter=0.1)[1]):
+        assert np.array_equal(changed.poses == 0, plain.poses == 0)
+        assert not np.allclose(changed.poses, plain.poses)

@@ -9,8 +9,8 @@
 namespace mpgcn {
 namespace {
 
-constexpr int kLeastWitnesses = 5;      // tracks that must agree on the camera's motion
-constexpr int kGaps[] = {1, 4, 30};     // in frames; near joins are settled before far ones
+constexpr int kLeastWitnesses = 5;   // tracks that must agree on the camera's motion
+constexpr int kGaps[] = {1, 4, 30};  // in frames; near joins are settled before far ones
 constexpr int kGapPerFrameSeen = 2;
 constexpr int kMostCoastingFrames = 4;  // for which a velocity is trusted
 constexpr float kReach = 0.6f, kReachPerFrame = 0.05f;
@@ -26,13 +26,13 @@ struct Track {
 // Tracks joined end to start.
 struct Chain {
   int first_frame = 0, last_frame = 0, slot = -1;
-  double count = 0, scores = 0, sizes = 0;
+  double count = 0, scores = 0;
   Scatter centres;
 
   // Players are seen better than spectators and move more. The square keeps a long run of a poor
   // track from outweighing a good one, and the last factor discounts scraps.
-  double worth() const {
-    const double activity = std::tanh(centres.size() / (sizes / count) / kActiveScatter);
+  double worth(double usual_size) const {
+    const double activity = std::tanh(centres.size() / usual_size / kActiveScatter);
     const double merit = larger(scores / count, 1e-3) + kActivityWorth * activity;
     return merit * merit * count * count / (count + 1);
   }
@@ -122,9 +122,9 @@ void join(std::vector<Track>& tracks, int most_gap) {
 }
 
 // Weighted interval scheduling, one slot after another.
-void fill_slots(std::vector<Chain>& chains, int frames, int slots) {
+void fill_slots(std::vector<Chain>& chains, int frames, int slots, double usual_size) {
   std::vector<std::pair<Chain*, double>> waiting;
-  for (Chain& chain : chains) waiting.push_back({&chain, chain.worth()});
+  for (Chain& chain : chains) waiting.push_back({&chain, chain.worth(usual_size)});
   std::stable_sort(waiting.begin(), waiting.end(), [](const auto& a, const auto& b) {
     return a.first->last_frame < b.first->last_frame;
   });
@@ -159,15 +159,16 @@ Occupants keep_tracks(Detections detections, int slots) {
     chain_of.push_back(track.previous < 0 ? count++ : chain_of[track.previous]);
   }
   std::vector<Chain> chains(count);
+  double usual_size = 0;
   for (const Detection& d : detections.all) {
     Chain& chain = chains[chain_of[d.track]];
     if (chain.count++ == 0) chain.first_frame = d.frame;
     chain.last_frame = d.frame;
     chain.scores += d.score;
-    chain.sizes += d.size;
+    usual_size += d.size / detections.all.size();
     chain.centres.add(d.x, d.y);
   }
-  fill_slots(chains, detections.frames(), slots);
+  fill_slots(chains, detections.frames(), slots, usual_size);
 
   Occupants occupants(size_t(detections.frames()) * slots, -1);
   for (const Detection& d : detections.all) {

@@ -44,6 +44,10 @@ void Context::reserve(size_t clips, bool with_features) {
 Batch Context::stage(const Batch& batch, cudaStream_t stream) {
   const ClipShape& clip = network_.shape.clip;
   reserve(batch.clips, batch.features);
+  if (network_.wants_tuning(batch.clips)) {
+    MPGCN_CHECK(cudaEventSynchronize(last_use_.get()));
+    network_.tune(batch.clips, workspace(), own_stream());
+  }
   // The last caller may have used another stream, and not waited.
   MPGCN_CHECK(cudaStreamWaitEvent(stream, last_use_.get(), 0));
   copy(floats_in(poses_), batch.poses, batch.clips * clip.pose_values(), stream);

@@ -22,7 +22,8 @@ class CudaEngine final : public Engine {
 
   std::string describe() const override { return name_; }
 
-  // Queues a batch in device memory on the caller's stream, as CUDA graphs, and does not wait.
+  // Queues a batch in device memory on the caller's stream, as CUDA graphs, and does not wait
+  // except to time the tile shapes for a new size of batch.
   // Bad input and overflow give NaN logits, which the caller must check for.
   void enqueue(const Batch& batch, cudaStream_t stream) const;
 

@@ -103,15 +103,12 @@ Network::Workspace Network::carve(uintptr_t base, size_t clips) const {
 
 size_t Network::workspace_bytes(size_t clips) const { return carve(0, clips).bytes; }
 
-// The largest tiles that still give every multiprocessor one.
-const DeviceTiling& Network::choose_tiling(const Stage& stage, int graphs) const {
-  for (const DeviceTiling& tiling : stage.tilings) {
-    if (int64_t(tiling.count) * graphs * stage.branches >= multiprocessors_) return tiling;
-  }
-  return stage.tilings.back();
+void Network::for_each_launch(const Batch& batch, void* workspace, LaunchVisitor& visitor) const {
+  visit_launches(batch, workspace, choose_tilings(batch.clips), visitor);
 }
 
-void Network::for_each_launch(const Batch& batch, void* workspace, LaunchVisitor& visitor) const {
+void Network::visit_launches(const Batch& batch, void* workspace, const Choices& choices,
+                             LaunchVisitor& visitor) const {
   if (batch.clips == 0) return;
   if (batch.clips > max_clips_) {
     fail(ErrorKind::kBadInput, "one launch takes at most ", max_clips_, " clips, got ",
@@ -150,7 +147,7 @@ void Network::for_each_launch(const Batch& batch, void* workspace, LaunchVisitor
   Activation x = streams.out;
   for (size_t index = 0; index < stages_.size(); ++index) {
     const Stage& stage = stages_[index];
-    const DeviceTiling& tiling = choose_tiling(stage, graphs);
+    const DeviceTiling& tiling = stage.tilings[choices[index]];
     BlockParams block = stage.block;
     GateParams gate = stage.gate;
     const size_t channels = size_t(stage.branches) * gate.width;

@@ -1,6 +1,9 @@
 // A plan's weights on one device, and the launches that run them.
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "core/engine.h"
 #include "cuda/packing.h"
 
@@ -36,12 +39,20 @@ class Network {
   // The same launches, in order, handed to `visitor` and not run.
   void for_each_launch(const Batch& batch, void* workspace, LaunchVisitor& visitor) const;
 
+  // Times each stage's tile shapes, once for each power of two of clips, and keeps the fastest for
+  // later launches. It overwrites the workspace and waits. All shapes give the same bits.
+  void tune(size_t clips, void* workspace, cudaStream_t stream) const;
+  bool wants_tuning(size_t clips) const;
+
   const NetworkShape shape;
 
  private:
   struct Workspace;
   Workspace carve(uintptr_t base, size_t clips) const;
-  const DeviceTiling& choose_tiling(const Stage& stage, int graphs) const;
+  using Choices = std::vector<size_t>;  // a tiling for each stage
+  Choices choose_tilings(size_t clips) const;
+  void visit_launches(const Batch& batch, void* workspace, const Choices& choices,
+                      LaunchVisitor& visitor) const;
 
   Constants constants_;
   int multiprocessors_;
@@ -52,6 +63,8 @@ class Network {
   // The most that any stage needs for one graph.
   size_t values_ = 0, gates_ = 0, node_sums_ = 0;
   size_t max_clips_;
+  mutable std::mutex tuned_mutex_;
+  mutable std::map<size_t, Choices> tuned_;
 };
 
 }  // namespace mpgcn::cuda

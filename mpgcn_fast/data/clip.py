@@ -108,7 +108,7 @@ def checked_tracks(
     if tracks is None:
         return None, scores
     with np.errstate(invalid="ignore"):
-        ids = np.ascontiguousarray(tracks, np.int32)
+        ids = np.asarray(tracks).astype(np.int32, order="C", copy=False)
     if not np.array_equal(ids, tracks):
         raise MpgcnError("track ids must be whole numbers under 2³¹, with -1 for none")
     return ids, scores

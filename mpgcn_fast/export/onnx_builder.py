@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, compose, helper, numpy_helper
 
 from mpgcn_fast.errors import MpgcnError
 
-OPSET = 17  # TensorRT 10.3 reads it, and so do older ONNX Runtimes
+OPSET = 18  # the lowest that torch writes; TensorRT 10.3 reads it
 
 
 class Builder:
@@ -23,6 +23,17 @@ class Builder:
             raise MpgcnError("a folded weight is too large for fp16; export it in fp32")
         self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
         return Value(self, self.constants[-1].name, dtype)
+
+    def include(self, graph: GraphProto) -> list["Value"]:
+        """Add a graph whose inputs have the names of ours, and give its fp32 outputs."""
+        own = compose.add_prefix_graph(graph, f"included_{len(self.nodes)}_", rename_inputs=False)
+        for node in own.node:
+            node.ClearField("metadata_props")  # stack traces, with this machine's paths in them
+        self.nodes += own.node
+        self.constants += [
+            numpy_helper.from_array(numpy_helper.to_array(t), t.name) for t in own.initializer
+        ]
+        return [Value(self, output.name, np.float32) for output in own.output]
 
 
 class Value:
@@ -91,7 +102,7 @@ class Value:
         return self.op("ReduceSum", self.integers(axes))
 
     def mean(self, *axes: int) -> "Value":
-        return self.op("ReduceMean", axes=axes)
+        return self.op("ReduceMean", self.integers(axes))
 
     def relu(self) -> "Value":
         return self.op("Relu")

@@ -7,7 +7,7 @@ from mpgcn_fast.runtime.spec import BONE_EPSILON, LEAST_SPREAD, ModelSpec
 
 
 def input_streams(spec: ModelSpec, poses: Value, objects: Value | None) -> list[Value]:
-    """Each is [batch, people, points, frames, 2 × channels]."""
+    """Each is [batch × graphs, nodes, frames, 2 × channels]."""
     layout, network, frames = spec.layout, spec.network, spec.clip.frames
     is_position = np.arange(layout.channels) < layout.axes
 
@@ -40,12 +40,12 @@ def input_streams(spec: ModelSpec, poses: Value, objects: Value | None) -> list[
             for later in steps
         ]
 
-    bone_seen = seen and seen * at(seen, layout.parents)
-    bones = difference(points, points.take(layout.parents, 2), bone_seen)
+    bone_seen = seen and seen * at(seen, spec.parents)
+    bones = difference(points, points.take(spec.parents, 2), bone_seen)
     streams = []
     for stream in network.streams:
         if stream == "joint":
-            centre = [layout.centre]
+            centre = spec.centres if spec.shared_points else [layout.centre]
             halves = [
                 _masked(points, seen),
                 difference(points, points.take(centre, 2), seen, at(seen, centre)),
@@ -55,8 +55,17 @@ def input_streams(spec: ModelSpec, poses: Value, objects: Value | None) -> list[
             halves = [bones, cosines.op("Clip", -1, 1).op("Acos")]
         else:
             halves = motion(points, seen) if stream == "joint-motion" else motion(bones, bone_seen)
-        streams.append(concat(halves, 4))
+        streams.append(_as_nodes(spec, concat(halves, 4)))
     return streams
+
+
+def _as_nodes(spec: ModelSpec, points: Value) -> Value:
+    track = (spec.clip.frames, 2 * spec.layout.channels)
+    if not spec.shared_points:
+        return points.reshape(-1, spec.graph.nodes, *track)
+    nodes = np.arange(spec.clip.people * len(spec.layout.points)).reshape(spec.clip.people, -1)
+    kept = np.r_[nodes[:, : spec.own_points].ravel(), nodes[0, spec.own_points :]]
+    return points.reshape(-1, nodes.size, *track).take(kept, 1)
 
 
 def _masked(values: Value, *masks: Value | None) -> Value:

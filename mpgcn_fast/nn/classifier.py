@@ -24,10 +24,6 @@ class Classifier(nn.Module, ABC):
     @abstractmethod
     def classify(self, features: Tensor) -> Logits: ...
 
-    @abstractmethod
-    def halve(self) -> None:
-        """Turn to fp16 those layers that can bear it."""
-
     def classifiers(self) -> tuple[nn.Module | None, nn.Module | None]:
         """The layers with a row for each class, and for each person class."""
         return None, None

@@ -36,7 +36,11 @@ def explain(model: Classifier, clip: Fitted, label: int | None = None) -> Explan
     inputs = [torch.from_numpy(array[None]) for array in clip[:2]]
     logits = model(*inputs)[0]
     label = int(logits.argmax()) if label is None else label
-    activation, attention = _of_mpgcn(model, inputs, label) if isinstance(model, MPGCN) else _of_girn(model, inputs, label)
+    activation, attention = (
+        _of_mpgcn(model, inputs, label)
+        if isinstance(model, MPGCN)
+        else _of_girn(model, inputs, label)
+    )
     seen = visible(clip.poses, model.spec.layout.axes)
     evidence = np.broadcast_to(activation.numpy(), seen.shape)
     # What all joints have in common, such as the ball's part, singles nobody out.

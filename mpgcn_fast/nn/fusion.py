@@ -33,7 +33,3 @@ class Fusion(Classifier):
         each = (cast(Classifier, member).logits(poses, objects) for member in self.members)
         groups, people = zip(*each, strict=True)
         return Logits(total(groups), total(people) if self.spec.person_classes else None)
-
-    def halve(self) -> None:
-        for member in self.members:
-            cast(Classifier, member).halve()

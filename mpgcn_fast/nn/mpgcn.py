@@ -75,11 +75,10 @@ class MPGCN(Classifier):
         """The last block's output: [B, frames after striding, M × points, width]."""
         require_shapes(self.spec.layout, poses, objects, self.spec.batch_axes)
         exact = torch.promote_types(self.classifier.weight.dtype, torch.float32)
-        inner = next(self.main.parameters()).dtype
         streams = self.streams(poses.to(exact), None if objects is None else objects.to(exact))
         parts = zip(self.branches, self.input_norms, streams, strict=True)
         x: Tensor = self.main(
-            torch.cat([branch(norm(stream).to(inner)) for branch, norm, stream in parts], dim=-1)
+            torch.cat([branch(norm(stream)) for branch, norm, stream in parts], dim=-1)
         )
         return x.unflatten(0, (poses.shape[0], self.spec.graphs)).transpose(1, 2).flatten(2, 3)
 
@@ -97,7 +96,3 @@ class MPGCN(Classifier):
 
     def classifiers(self) -> tuple[nn.Module, nn.Module | None]:
         return self.classifier, self.person_classifier
-
-    def halve(self) -> None:
-        self.branches.half()
-        self.main.half()

@@ -17,12 +17,8 @@ class InputStreams(nn.Module):
         super().__init__()
         self.spec = spec
         self.axes = spec.layout.axes
-        # A shared object is measured from no person's joint, but from itself.
-        points, own = torch.arange(len(spec.layout.points)), spec.own_points
-        for name, anchors in (("parents", spec.layout.parents), ("centres", [spec.layout.centre])):
-            given = torch.tensor(anchors)
-            alone = (points >= own) & (given < own)
-            self.register_buffer(name, torch.where(alone, points, given), persistent=False)
+        for name in ("parents", "centres"):
+            self.register_buffer(name, torch.tensor(getattr(spec, name)), persistent=False)
 
     def forward(self, poses: Tensor, objects: Tensor | None) -> list[Tensor]:
         network = self.spec.network

@@ -33,12 +33,20 @@ class _Run:
     total: float = 0.0
     windows: int = 0
 
+    def is_event(self, others: list["_Run"], window: float) -> bool:
+        near = (o for o in others if max(o.start - self.end, self.start - o.end) <= window / 4)
+        outweighed = any(other.total > self.total for other in near)
+        return self.end - self.start > window / 2 or (
+            self.end - self.start >= window / 4 and not outweighed
+        )
+
 
 class Merger:
     """Each window speaks for the time that is nearer its middle than any other window's.
 
-    An event goes on through a doubt that is shorter than half a window. One that lasts under a
-    quarter of a window is what a window sees of a neighbouring event's edge, and is dropped.
+    An event goes on through a doubt that is shorter than half a window. A window that holds only
+    part of an event often mistakes it, so a brief run is dropped: always if it is under a quarter
+    of a window, and up to half a window if it touches a stronger one.
     """
 
     def __init__(self, threshold: float, background: str | None) -> None:
@@ -46,6 +54,7 @@ class Merger:
         self._last: Window | None = None
         self._since = 0.0  # where the last window's time starts
         self._runs: dict[str, _Run] = {}
+        self._ended: dict[str, _Run] = {}  # each label's latest
 
     def add(self, window: Window) -> list[Event]:
         """The events that are now over."""
@@ -68,10 +77,11 @@ class Merger:
             run.end, run.total, run.windows = until, run.total + seen.score, run.windows + 1
         self._since = until
         over = [run for run in self._runs.values() if final or until - run.end >= length / 2]
+        others = [*self._runs.values(), *self._ended.values()]
         for run in over:
-            del self._runs[run.label]
+            self._ended[run.label] = self._runs.pop(run.label)
         return [
             Event(run.start, run.end, run.label, run.total / run.windows)
             for run in sorted(over, key=lambda run: run.start)
-            if run.end - run.start >= length / 4
+            if run.is_event(others, length)
         ]

@@ -10,7 +10,7 @@ from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.graph import PARTITION_COUNT
 from mpgcn_fast.runtime.model_file import StoredModel
-from mpgcn_fast.runtime.spec import DILATIONS, NORM_EPSILON, TAPS, BlockShape, ModelSpec
+from mpgcn_fast.runtime.spec import DILATIONS, NORM_EPSILON, PLAIN_TAPS, TAPS, BlockShape, ModelSpec
 
 LEAST_HIDDEN = 8  # the narrowest attention that the engines take
 
@@ -38,15 +38,28 @@ class Partition(NamedTuple):
     matrix: Floats  # [in, out]
 
 
+class Branches(NamedTuple):
+    """The multi-scale temporal stage."""
+
+    project: Linear
+    taps: list[Linear]
+    pool: Affine
+    skip: Linear | None
+
+
+class PlainTaps(NamedTuple):
+    """The plain temporal stage, which no plan holds."""
+
+    taps: Linear
+    skip: Linear | None
+
+
 @dataclass(frozen=True)
 class FoldedBlock:
     shape: BlockShape
     partitions: list[Partition]  # those that reach the most nodes first; a skip convolution is one
     node_bias: Floats
-    project: Linear
-    taps: list[Linear]
-    pool: Affine
-    skip: Linear | None
+    temporal: Branches | PlainTaps
     squeeze: Linear
     frame_gate: Linear
     group_gate: Linear
@@ -82,11 +95,23 @@ class Folder:
 
 
 def fold_block(model: StoredModel[ModelSpec], prefix: str, shape: BlockShape) -> FoldedBlock:
-    width, quarter = shape.width, shape.width // 4
-    temporal, attention = (
-        Folder(model, f"{prefix}.{stage}.") for stage in ("temporal", "attention")
+    spatial, temporal, attention = (
+        Folder(model, f"{prefix}.{stage}.") for stage in ("spatial", "temporal", "attention")
     )
+    partitions, node_bias = _fold_spatial(spatial, shape)
+    fold = _fold_plain if model.spec.network.temporal == "plain" else _fold_branches
+    gates = _fold_attention(attention, shape.width)
+    return FoldedBlock(shape, partitions, node_bias, fold(temporal, shape), *gates)
 
+
+def _fold_plain(temporal: Folder, shape: BlockShape) -> PlainTaps:
+    width = shape.width
+    skip = temporal.normed("skip.0", "skip.1", width, width) if shape.stride > 1 else None
+    return PlainTaps(temporal.normed("taps", "norm", PLAIN_TAPS * width, width), skip)
+
+
+def _fold_branches(temporal: Folder, shape: BlockShape) -> Branches:
+    width, quarter = shape.width, shape.width // 4
     norm = temporal.norm("norm", width)
     project = temporal.normed("project", "project_norm", width, 3 * quarter)
     plain = temporal.linear("plain", width, quarter).then(norm.part(3 * quarter, quarter))
@@ -105,17 +130,7 @@ def fold_block(model: StoredModel[ModelSpec], prefix: str, shape: BlockShape) ->
         )
         for branch in range(len(DILATIONS))
     ]
-    partitions, node_bias = _fold_spatial(Folder(model, f"{prefix}.spatial."), shape)
-    return FoldedBlock(
-        shape,
-        partitions,
-        node_bias,
-        project,
-        taps,
-        norm.part(2 * quarter, quarter),
-        skip,
-        *_fold_attention(attention, width),
-    )
+    return Branches(project, taps, norm.part(2 * quarter, quarter), skip)
 
 
 def _fold_attention(folder: Folder, width: int) -> tuple[Linear, Linear, Linear, Affine]:

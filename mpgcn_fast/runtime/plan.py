@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from mpgcn_fast.data.clip import Floats
 from mpgcn_fast.errors import concerning
 from mpgcn_fast.native import native
-from mpgcn_fast.runtime.folding import FoldedBlock, Folder, fold_block
+from mpgcn_fast.runtime.folding import Branches, FoldedBlock, Folder, fold_block
 from mpgcn_fast.runtime.model_file import StoredModel
 from mpgcn_fast.runtime.spec import STREAMS, BlockShape, ModelSpec
 from mpgcn_fast.schema import parse
@@ -50,6 +50,7 @@ class _Writer(bytearray):
 def build_plan(model: StoredModel[ModelSpec]) -> bytearray:
     spec = model.spec
     layout, network = spec.layout, spec.network
+    assert spec.has_plan
     out = _Writer(MAGIC)
     out.integers(FORMAT_VERSION, 0, 0)  # and room for the checksum
     out.text(json.dumps(asdict(spec)))
@@ -100,7 +101,8 @@ def plan_spec(plan: bytes | bytearray) -> ModelSpec:
 
 def _write_block(out: _Writer, block: FoldedBlock, nodes: int) -> None:
     in_width, width, stride = block.shape
-    partitions = block.partitions
+    partitions, temporal = block.partitions, block.temporal
+    assert isinstance(temporal, Branches)
     out.integers(width, stride, len(partitions), in_width == width, len(block.squeeze.bias))
 
     cells = np.concatenate([p.targets * len(partitions) + k for k, p in enumerate(partitions)])
@@ -113,7 +115,7 @@ def _write_block(out: _Writer, block: FoldedBlock, nodes: int) -> None:
             _pad_stream(partition.matrix) if in_width < 2 * STREAM_HALF else partition.matrix
         )
     out.floats(np.zeros(width), block.node_bias)
-    for arrays in (block.project, *block.taps, block.pool, block.skip or ()):
+    for arrays in (temporal.project, *temporal.taps, temporal.pool, temporal.skip or ()):
         out.floats(*arrays)
     out.floats(*block.squeeze, *block.frame_gate, *block.group_gate, *block.gate)
 

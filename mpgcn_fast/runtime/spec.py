@@ -1,5 +1,6 @@
 """Everything that an MP-GCN is, apart from its weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, get_args
@@ -96,6 +97,21 @@ class ModelSpec(Task):
     def graphs(self) -> int:
         """How many graphs a clip is. People with edges of their own lie in one, unlinked."""
         return self.clip.people if self.network.separate_graphs and self.network.shared_edges else 1
+
+    def _anchors(self, of_points: Sequence[int]) -> list[int]:
+        """What each point is measured from. For a shared object that is itself, never a joint."""
+        own = self.own_points
+        return [
+            point if anchor < own <= point else anchor for point, anchor in enumerate(of_points)
+        ]
+
+    @property
+    def parents(self) -> list[int]:
+        return self._anchors(self.layout.parents)
+
+    @property
+    def centres(self) -> list[int]:
+        return self._anchors([self.layout.centre] * len(self.layout.points))
 
     @cached_property
     def graph(self) -> Graph:

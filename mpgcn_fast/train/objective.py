@@ -19,7 +19,9 @@ class Loss(nn.Module):
     group_weights: Tensor | None
     person_weights: Tensor | None
 
-    def __init__(self, recipe: Recipe, group: Tensor | None = None, person: Tensor | None = None) -> None:
+    def __init__(
+        self, recipe: Recipe, group: Tensor | None = None, person: Tensor | None = None
+    ) -> None:
         """`group` and `person` weigh the classes."""
         super().__init__()
         self.recipe = recipe

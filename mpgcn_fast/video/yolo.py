@@ -31,7 +31,10 @@ class Yolo:
         }
         with concerning(f"the detector {name} cannot be run", Exception):  # it raises many kinds
             self._model = models.YOLO(str(path))
-            self._model([], **self._options)  # sets up its back end
+            # Set up as a first call would, since an export's batch must be known before one.
+            predictor = self._model.task_map[self._model.task]["predictor"]
+            self._model.predictor = predictor(overrides=self._options | {"save": False})
+            self._model.predictor.setup_model(self._model.model, verbose=False)
             backend = self._model.predictor.model
         self._fixed_batch = None if path.suffix == ".pt" else int(backend.batch)
         self.task: str = self._model.task

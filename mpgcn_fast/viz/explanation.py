@@ -37,7 +37,9 @@ def draw_explanation(
     ]
     figure = Figure(figsize=(width, sum(heights) + 1.3), layout="constrained")
     figure.suptitle(title, parse_math=False)
-    rows = figure.subfigures(2, 1, squeeze=False, height_ratios=[heights[0] + 0.3, heights[1] + 0.7])
+    rows = figure.subfigures(
+        2, 1, squeeze=False, height_ratios=[heights[0] + 0.3, heights[1] + 0.7]
+    )
     top, bottom = rows[:, 0]
     panels = top.subplots(1, len(frames), squeeze=False)[0]
     scale = ScalarMappable(Normalize(0, 1), HEAT)

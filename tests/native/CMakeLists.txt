@@ -12,7 +12,7 @@ endif()
 
 # The real CUDA sources as C++. The emulator's headers come first, and so replace CUDA's.
 add_library(mpgcn_emulated_cuda STATIC ${MPGCN_CUDA_SOURCES}
-  emulator/fibers.cpp emulator/runtime.cpp emulator/warp.cpp)
+  emulator/counts.cpp emulator/fibers.cpp emulator/runtime.cpp emulator/warp.cpp)
 set_source_files_properties(${MPGCN_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
 target_include_directories(mpgcn_emulated_cuda BEFORE PUBLIC emulator)
 target_compile_options(mpgcn_emulated_cuda PUBLIC
@@ -36,3 +36,7 @@ target_link_libraries(planted_faults PRIVATE mpgcn_emulated_cuda)
 if(MPGCN_PYTHON)
   add_python_module(mpgcn_emulated mpgcn_emulated_cuda)
 endif()
+
+add_executable(stress stress.cpp ${PROJECT_SOURCE_DIR}/csrc/api/c_api.cpp)
+target_include_directories(stress PRIVATE ${PROJECT_SOURCE_DIR}/csrc/include)
+target_link_libraries(stress PRIVATE mpgcn_core)

@@ -46,6 +46,33 @@ int main(int, char** arguments) {
          says("objects"));
   EXPECT(mpgcn_run_cuda(cpu, 1, poses.data(), objects.data(), wanted.data(), nullptr) ==
          MPGCN_UNSUPPORTED);
+  EXPECT(mpgcn_run_people(cpu, 1, poses.data(), objects.data(), wanted.data(), wanted.data()) ==
+             MPGCN_UNSUPPORTED &&
+         says("no person head") && !mpgcn_person_class_name(cpu, 0));
+
+  // A stream of that clip's frames, its people from left to right, gives the clip's logits.
+  for (size_t at = 0; at < poses.size(); ++at)
+    poses[at] += 200 * (at / (shape.joints * shape.channels) % shape.people);
+  EXPECT(mpgcn_run(cpu, 1, poses.data(), objects.data(), wanted.data()) == MPGCN_OK);
+  mpgcn_stream* stream;
+  const mpgcn_stream_options backwards{-1, 0, 0, 0};
+  EXPECT(mpgcn_stream_open(cpu, &backwards, &stream) == MPGCN_BAD_INPUT && !stream);
+  EXPECT(mpgcn_stream_open(cpu, nullptr, &stream) == MPGCN_OK);
+  const int32_t tracks[] = {8, 3};
+  const mpgcn_window* window = nullptr;
+  mpgcn_frame frame{-1, shape.people, poses.data(), nullptr, tracks, objects.data()};
+  for (int index = 0; index < shape.frames; ++index, frame.poses += poses.size() / shape.frames) {
+    EXPECT(!window && mpgcn_stream_push(stream, &frame, &window) == MPGCN_OK);
+  }
+  EXPECT(window && window->start == 0 && window->end == shape.frames);
+  EXPECT(std::equal(wanted.begin(), wanted.end(), window->logits));
+  frame = {0, 0, nullptr, nullptr, nullptr, objects.data()};
+  EXPECT(mpgcn_stream_push(stream, &frame, &window) == MPGCN_BAD_INPUT && says("time"));
+  frame.time = 100;
+  EXPECT(mpgcn_stream_push(stream, &frame, &window) == MPGCN_OK && !window);
+  EXPECT(mpgcn_stream_push(stream, nullptr, &window) == MPGCN_OK && window && !window->logits);
+  mpgcn_stream_free(stream);
+
   poses[3] = NAN;
   EXPECT(mpgcn_run(cpu, 1, poses.data(), objects.data(), wanted.data()) == MPGCN_BAD_INPUT &&
          says("NaN"));

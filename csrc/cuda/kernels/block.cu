@@ -12,15 +12,11 @@
 namespace mpgcn::cuda {
 namespace {
 
-MPGCN_DEVICE float2 load_pair(const float* from) { return *reinterpret_cast<const float2*>(from); }
+MPGCN_DEVICE float2 load_pair(const float* from) { return read<float2>(from); }
 
-MPGCN_DEVICE float2 load_pair(const Half* from) {
-  return unpack_halves(*reinterpret_cast<const uint32_t*>(from));
-}
+MPGCN_DEVICE float2 load_pair(const Half* from) { return unpack_halves(read<uint32_t>(from)); }
 
-MPGCN_DEVICE void store_pair(Half* to, float low, float high) {
-  *reinterpret_cast<uint32_t*>(to) = pack_halves(low, high);
-}
+MPGCN_DEVICE void store_pair(Half* to, float low, float high) { write(to, pack_halves(low, high)); }
 
 struct TileWork {
   const BlockParams& p;
@@ -170,8 +166,7 @@ struct TileWork {
       const RowInfo row = info(item / octets);
       const int c = item % octets * kOctet;
       const int track_row = info(row.centre).node * shape.out_frames() + row.out_frame;
-      *reinterpret_cast<uint4*>(values + track_row * p.out.width + c) =
-          load_bits(row_at(row.centre) + c);
+      write(values + track_row * p.out.width + c, load_bits(row_at(row.centre) + c));
     }
     const size_t graph = size_t(blockIdx.z) * gridDim.y + blockIdx.y;
     for (int item = threadIdx.x; item < tile.count * pairs; item += blockDim.x) {
@@ -183,7 +178,7 @@ struct TileWork {
         sum.x += x.x, sum.y += x.y;
       }
       const size_t row = (graph * layout.nodes + info(first).node) * layout.chunks + tile.chunk;
-      *reinterpret_cast<float2*>(p.node_sums + row * shape.width + c) = sum;
+      write(p.node_sums + row * shape.width + c, sum);
     }
   }
 };

@@ -18,26 +18,26 @@ MPGCN_DEVICE Octet unpack(const uint4& bits) {
   return {{a.x, a.y, b.x, b.y, c.x, c.y, d.x, d.y}};
 }
 
-MPGCN_DEVICE uint4 load_bits(const Half* from) { return *reinterpret_cast<const uint4*>(from); }
+MPGCN_DEVICE uint4 load_bits(const Half* from) { return read<uint4>(from); }
 
 MPGCN_DEVICE Octet load(const Half* from) { return unpack(load_bits(from)); }
 
 MPGCN_DEVICE Octet load(const float* from) {
-  const float4 a = reinterpret_cast<const float4*>(from)[0];
-  const float4 b = reinterpret_cast<const float4*>(from)[1];
+  const float4 a = read<float4>(from);
+  const float4 b = read<float4>(from + 4);
   return {{a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w}};
 }
 
 MPGCN_DEVICE void store(Half* to, const Octet& x) {
   const float* v = x.value;
-  *reinterpret_cast<uint4*>(to) = {pack_halves(v[0], v[1]), pack_halves(v[2], v[3]),
-                                   pack_halves(v[4], v[5]), pack_halves(v[6], v[7])};
+  write(to, uint4{pack_halves(v[0], v[1]), pack_halves(v[2], v[3]), pack_halves(v[4], v[5]),
+                  pack_halves(v[6], v[7])});
 }
 
 MPGCN_DEVICE void store(float* to, const Octet& x) {
   const float* v = x.value;
-  reinterpret_cast<float4*>(to)[0] = {v[0], v[1], v[2], v[3]};
-  reinterpret_cast<float4*>(to)[1] = {v[4], v[5], v[6], v[7]};
+  write(to, float4{v[0], v[1], v[2], v[3]});
+  write(to + 4, float4{v[4], v[5], v[6], v[7]});
 }
 
 MPGCN_DEVICE void add_scaled(Octet& sum, float scale, const Octet& x) {

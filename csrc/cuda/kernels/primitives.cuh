@@ -79,4 +79,15 @@ __device__ __forceinline__ float2 unpack_halves(uint32_t bits) {
   return __half22float2(pair);
 }
 
+// One access of a whole T, which the emulator can count.
+template <class T>
+__device__ __forceinline__ T read(const void* from) {
+  return *static_cast<const T*>(from);
+}
+
+template <class T>
+__device__ __forceinline__ void write(void* to, const T& value) {
+  *static_cast<T*>(to) = value;
+}
+
 }  // namespace mpgcn::cuda

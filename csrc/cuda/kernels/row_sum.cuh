@@ -21,16 +21,23 @@ MPGCN_DEVICE void sum_rows_of(int rows, int width, const Add& add, const Finish&
     Octet sums[Count] = {};
 #pragma unroll Unroll
     for (int row = team; row < rows; row += teams) add(sums, row, channel);
+    // The octets' first halves lie together, then their second halves, or banks would conflict.
 #pragma unroll
-    for (int n = 0; n < Count; ++n)
-      store(partial + n * kSumScratch + team * width + channel, sums[n]);
+    for (int n = 0; n < Count; ++n) {
+      float* const to = partial + n * kSumScratch + team * width + channel / 2;
+      const float* const v = sums[n].value;
+      write(to, float4{v[0], v[1], v[2], v[3]});
+      write(to + width / 2, float4{v[4], v[5], v[6], v[7]});
+    }
   }
   __syncthreads();
+  const int second = thread >= width / 2, place = thread - second * (width / 2);
+  const int channel = place / 4 * kOctet + second * 4 + place % 4;
   for (int n = 0; n < Count && thread < width; ++n) {
     float total = 0;
     for (int other = 0; other < teams; ++other)
       total += partial[n * kSumScratch + other * width + thread];
-    finish(n, thread, total);
+    finish(n, channel, total);
   }
   __syncthreads();
 }

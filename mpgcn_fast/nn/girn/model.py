@@ -41,8 +41,7 @@ class Relations(nn.Module):
         tracks = self.tracks(poses.to(exact), None if objects is None else objects.to(exact))
         types = {"intra": self._intra, "inter": self._inter, "object": self._object}
         relations = torch.cat([types[name](tracks) for name in self.g], dim=-1)
-        # Never quite zero for someone present, so that the heads can tell who is.
-        return (relations + 1e-12) * tracks.present[..., None]
+        return relations * tracks.present[..., None]
 
     def _mean_relation(self, name: str, a: Tensor, b: Tensor) -> Tensor:
         """Every pair of the batch goes through g at once. The pairs lie between axis 1 and T."""
@@ -72,6 +71,11 @@ class Relations(nn.Module):
         return (weights @ relations).to(a.dtype)
 
 
+def _present(relations: Tensor) -> Tensor:
+    """Relations are means of ReLUs, so they add up to zero only where there are none."""
+    return relations.sum(-1).sign()
+
+
 class Heads(nn.Module):
     """The upper layers, over relations of the given width."""
 
@@ -91,14 +95,14 @@ class Heads(nn.Module):
             self.individual = f(2 * width, spec.person_classes)
 
     def group_weights(self, relations: Tensor) -> Tensor:
-        return masked_softmax(self.group_scorer(relations), relations[..., 0].sign())
+        return masked_softmax(self.group_scorer(relations), _present(relations))
 
     def forward(self, relations: Tensor) -> Logits:
         group = self.group((self.group_weights(relations)[:, None] @ relations)[:, 0])
         if self.individual is None:
             return Logits(group, None)
         strangers = 1 - torch.eye(relations.shape[1], device=relations.device)
-        mask = relations[:, None, :, 0].sign() * strangers
+        mask = _present(relations)[:, None] * strangers
         others = masked_softmax(self.individual_scorer(relations), mask) @ relations
         return Logits(group, self.individual(torch.cat([relations, others], dim=-1)))
 
@@ -122,6 +126,3 @@ class GIRN(Classifier):
     def classifiers(self) -> tuple[nn.Module, nn.Module | None]:
         individual = self.heads.individual
         return self.heads.group[-1], individual[-1] if individual else None
-
-    def halve(self) -> None:
-        self.relations.g.half()

@@ -1,6 +1,8 @@
 // The inside of the emulator. Variables in the environment steer it:
-//   MPGCN_EMULATOR_ORDER      forward (default), backward or shuffled: how blocks and threads take
-//   turns MPGCN_EMULATOR_SKIP       FILE:LINE of a barrier or wait to leave out, to plant a fault
+//   MPGCN_EMULATOR_ORDER      forward (default), backward or shuffled: how threads take turns
+//   MPGCN_EMULATOR_SKIP       FILE:LINE of a barrier or wait to leave out, to plant a fault
+//   MPGCN_EMULATOR_COUNTS     a file that gets a line of counts for each launch
+//   MPGCN_EMULATOR_BLOCK_MS   what events pretend that a thread block takes; by default NaN
 //   MPGCN_EMULATOR_GPU        h100 (default), orin, small or turing
 //   MPGCN_EMULATOR_FAIL_CALL  N makes the Nth runtime call fail
 #pragma once
@@ -21,7 +23,19 @@ void run_grid(const Body& body, dim3 grid, dim3 block, size_t shared_bytes);
 [[noreturn]] void fault(const char* message);
 const char* setting(const char* name, const char* otherwise);
 
+// Counts of one launch. The nth access of each lane from one place in the code is one instruction.
+extern bool counting;
+void count_access(const void* address, size_t bytes);
+void count_copy(const void* to);
+void count_matrices(const void* const (&rows)[kLanes]);
+void count_product();
+void finish_warp_counts();
+void start_counts();
+void write_counts();
+
+extern size_t blocks_run;
 extern char* shared_base;
+extern size_t shared_size;
 void require_shared(const void* address, size_t bytes);
 
 // Waits for the whole warp, then runs `operation` once on every lane's operands.

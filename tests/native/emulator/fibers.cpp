@@ -20,6 +20,7 @@ dim3 threadIdx, blockIdx, blockDim, gridDim;
 namespace emulator {
 
 char* shared_base;
+size_t shared_size, blocks_run;
 
 namespace {
 
@@ -48,7 +49,6 @@ std::deque<Fiber> fibers;
 Fiber* current;
 void* scheduler[5];
 const Body* body;
-size_t shared_size;
 std::string skipped_file;
 int skipped_line;
 
@@ -129,7 +129,10 @@ void run_block(int threads) {
   const std::vector<int> lane_order = turns(kLanes);
   do {
     for (auto fiber = first; fiber != end; ++fiber) fiber->state = State::kRunnable;
-    for (int warp : turns(threads / kLanes)) run_warp(warp, lane_order);
+    for (int warp : turns(threads / kLanes)) {
+      run_warp(warp, lane_order);
+      if (counting) finish_warp_counts();
+    }
     for (auto fiber = first; fiber != end; ++fiber) {
       const bool elsewhere =
           fiber->state == State::kAtBarrier && fiber->barrier_line != first->barrier_line;
@@ -165,10 +168,13 @@ void run_grid(const Body& kernel, dim3 grid, dim3 block, size_t shared_bytes) {
   body = &kernel;
   gridDim = grid;
   blockDim = block;
+  start_counts();
   for (unsigned index : turns(size_t(grid.x) * grid.y * grid.z)) {
     blockIdx = {index % grid.x, index / grid.x % grid.y, index / grid.x / grid.y};
     run_block(block.x);
+    ++blocks_run;
   }
+  if (counting) write_counts();
 }
 
 void require_shared(const void* address, size_t bytes) {
@@ -189,6 +195,7 @@ void join_warp(WarpOperation operation, void* operands) {
 void copy_async(void* to, const void* from) {
   require_shared(to, kCopyBytes);
   if (reinterpret_cast<uintptr_t>(from) % kCopyBytes) fault("a copy's source is misaligned");
+  if (counting) count_copy(to);
   std::memset(to, kPoison, kCopyBytes);
   current->copies.push_back({to, from, current->groups});
 }

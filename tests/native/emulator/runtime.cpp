@@ -37,6 +37,7 @@ struct EmulatedStream {
 struct EmulatedEvent {
   int device;
   Body wait = [] {};
+  std::shared_ptr<size_t> blocks_run = std::make_shared<size_t>();
 };
 
 struct EmulatedLaunch {
@@ -244,6 +245,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     return cudaErrorInvalidResourceHandle;
   return call([&] {
     const std::shared_ptr<Queue> queue = stream ? stream->queue : std::make_shared<Queue>();
+    enqueue(stream, [clock = event->blocks_run] { *clock = emulator::blocks_run; });
     event->wait = [queue, count = queue->queued()] { queue->run_until(count); };
   });
 }
@@ -252,9 +254,10 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return call([&] { event->wait(); });
 }
 
-// Emulation shows logic, never speed.
-cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t, cudaEvent_t) {
-  return call([&] { *milliseconds = NAN; });
+// Emulation shows logic, never speed. A test of the tuner may say what a block is to cost.
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t stop) {
+  const double each = std::atof(emulator::setting("MPGCN_EMULATOR_BLOCK_MS", "nan"));
+  return call([&] { *milliseconds = each * (*stop->blocks_run - *start->blocks_run); });
 }
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,

@@ -23,6 +23,11 @@ struct Product {
 #define EMULATOR_UNCHECKED __attribute__((no_sanitize("address", "undefined")))
 
 EMULATOR_UNCHECKED void run_load(void* const (&operands)[kLanes]) {
+  if (counting) {
+    const void* rows[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) rows[lane] = static_cast<Load*>(operands[lane])->row;
+    count_matrices(rows);
+  }
   for (int lane = 0; lane < kLanes; ++lane) {
     for (int value = 0; value < 8; ++value) {
       const Cell cell = loaded_cell(lane, value);
@@ -33,6 +38,7 @@ EMULATOR_UNCHECKED void run_load(void* const (&operands)[kLanes]) {
 }
 
 EMULATOR_UNCHECKED void run_product(void* const (&operands)[kLanes]) {
+  if (counting) count_product();
   float a[16][16], b[16][8], sums[16][8] = {};
   for (int lane = 0; lane < kLanes; ++lane) {
     const Product& own = *static_cast<Product*>(operands[lane]);

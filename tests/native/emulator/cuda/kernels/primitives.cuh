@@ -22,6 +22,18 @@ T* shared_memory() {
   return reinterpret_cast<T*>(emulator::shared_base);
 }
 
+template <class T>
+__forceinline__ T read(const void* from) {
+  if (emulator::counting) emulator::count_access(from, sizeof(T));
+  return *static_cast<const T*>(from);
+}
+
+template <class T>
+__forceinline__ void write(void* to, const T& value) {
+  if (emulator::counting) emulator::count_access(to, sizeof(T));
+  *static_cast<T*>(to) = value;
+}
+
 using emulator::commit_copies;
 using emulator::copy_async;
 using emulator::load_matrices;
