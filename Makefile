@@ -1,7 +1,7 @@
 # Every target sets up what it needs in .venv. It takes Python 3.10 or later and a C++17 compiler.
 PYTHON ?= python3
 VENV ?= .venv
-# What to install as torch, such as torch==2.13.0.
+# What to install as torch, such as "torch==2.14.1 torchvision==0.29.1".
 TORCH ?= torch
 
 BIN := $(VENV)/bin
@@ -37,7 +37,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: $(NATIVE) | $(BIN)/python
-	$(BIN)/pip install '$(TORCH)' --editable .
+	$(BIN)/pip install $(patsubst %,'%',$(TORCH)) --editable .
 	touch $@
 
 $(VENV)/dev: tests/requirements.txt | $(BIN)/python

@@ -16,6 +16,7 @@ from mpgcn_fast.nn.authors import from_authors_state
 from mpgcn_fast.nn.storage import to_stored
 from mpgcn_fast.runtime.presets import preset
 from mpgcn_fast.runtime.spec import ModelSpec
+from mpgcn_fast.skeleton import SKELETONS, Layout
 
 Call = Callable[[], object]
 
@@ -41,12 +42,18 @@ class Workload:
 
 
 def named_spec(name: str) -> ModelSpec:
-    """A preset, or `nba:30x6` for one with other frames and people."""
-    base, _, shape = name.partition(":")
+    """A preset, with any of `:30x6` (frames and people), `:body25` and `:full` (links) after it."""
+    base, *changes = name.split(":")
     spec = preset(base)
-    if shape:
-        frames, people = map(int, shape.split("x"))
-        spec = replace(spec, clip=replace(spec.clip, frames=frames, people=people))
+    for change in changes:
+        if change in SKELETONS:
+            objects = [item.name for item in spec.layout.objects]
+            spec = replace(spec, layout=Layout.of(change, objects, spec.layout.coordinates))
+        elif change == "full":
+            spec = replace(spec, network=replace(spec.network, links="full"))
+        else:
+            frames, people = map(int, change.split("x"))
+            spec = replace(spec, clip=replace(spec.clip, frames=frames, people=people))
     return spec
 
 

@@ -50,3 +50,13 @@ def test_an_engines_companion_opens(folder):
     info, probe = read_companion(folder / "model.engine")
     assert info.model == Recognizer.load(folder / "run", "cpu").spec
     assert probe.logits.shape == (1, 6)
+
+
+def test_girn_a_fusion_and_raw_detections_open(folder):
+    dataset = Dataset(folder / "detections")
+    assert dataset.info.detectors.pose.path == "pose.pt" and dataset.clip(0).tracks.max() == 4
+    wanted = json.loads((folder / "others.json").read_text())
+    for name, scores in wanted.items():
+        found = Recognizer.load(folder / name, "cpu").predict(dataset.clip(0)).scores
+        assert found == pytest.approx(scores, abs=1e-5)
+    assert len(wanted) == 2

@@ -150,7 +150,7 @@ def test_the_person_head_gives_everyones_action_in_any_order(mpgcn, trained, ral
 
 @pytest.mark.parametrize(
     "options",
-    [[*TINY, "--epochs=14"], ["--model=girn", "--width=small", *TINY[3:], "--epochs=25"]],
+    [[*TINY, "--epochs=14"], pytest.param(["--model=girn", "--epochs=50"], marks=pytest.mark.slow)],
     ids=["mpgcn", "girn"],
 )
 def test_the_ball_matters_and_the_explanation_finds_who_touched_it(mpgcn, tmp_path, options):

@@ -232,7 +232,8 @@ def test_real_footage(mpgcn, real_data, detectors, tmp_path):
     ]
     frames = Video(real_data / "volleyball" / "videos" / "7" / "38025")
     camera = Camera(frames.frame_size[0])
-    assert not any(camera.follow(picture.image)[1] for picture in frames.pictures)
+    cuts = [camera.follow(picture.image)[1] for picture in frames.pictures]
+    assert np.flatnonzero(cuts).tolist() == [31]  # the broadcast changes camera there
 
 
 def test_the_guides_commands(mpgcn, weights, tmp_path, monkeypatch):

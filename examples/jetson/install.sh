@@ -11,6 +11,6 @@ python3 -m pip list --format=freeze | grep -iE '^(numpy|torch|torchvision|tensor
 
 python3 -m pip install --constraint "$pins" '.[onnx]'
 # Ultralytics asks for opencv-python, which would hide JetPack's OpenCV and its camera support.
-python3 -m pip install --no-deps ultralytics
+python3 -m pip install --no-deps 'ultralytics>=8.4.190,<8.5'
 python3 -m pip install --constraint "$pins" lap nvidia-ml-py onnxslim polars psutil requests scipy ultralytics-thop
 mpgcn doctor

@@ -75,6 +75,8 @@ def _rally(random: np.random.Generator, label: str, feints: bool) -> tuple[Clip,
         players.append(net + body * (facing, -1) * height)
         if player == actor:
             before, after = random.normal(_BALL[play], 0.3)
+            if feints:  # its flight gives nothing away, only whose hand it meets
+                before, after = random.normal(0, 2, (2, 2))
             flight = np.where(time[:, None] < 0, before, after) * time[:, None]
             touch = body[np.abs(time).argmin(), INFO.layout.index("right_wrist")]
             ball = net + (touch + flight) * (facing, -1) * height
