@@ -23,7 +23,7 @@ MACS_A_PRODUCT = 16 * 8 * 16
 
 
 def registers(architecture: str) -> dict[str, int]:
-    found = {}
+    found: dict[str, int] = {}
     for source in ("block", "gate", "head", "streams"):
         options = ["-std=c++17", "-O3", f"-arch={architecture}", "-Xptxas=-v", f"-I{ROOT}/csrc"]
         file = ROOT / "csrc" / "cuda" / "kernels" / f"{source}.cu"

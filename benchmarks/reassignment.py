@@ -34,7 +34,7 @@ class Scene(NamedTuple):
 def degraded(poses: np.ndarray, random: np.random.Generator) -> Scene:
     """Real players, with simulated spectators, confidences, misses and broken tracks."""
     frames, players = poses.shape[:2]
-    seen = visible(poses, 2).any(axis=2)
+    seen = np.asarray(visible(poses, 2).any(axis=2))
     moves = np.ma.masked_array(
         np.diff(poses[:, :, 0], axis=0), ~(seen[1:] & seen[:-1])[..., None].repeat(2, 2)
     )

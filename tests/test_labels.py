@@ -65,6 +65,8 @@ def test_labels_as_spreadsheets_save_them(imported, text):
         (CLEAN.replace("5.5", "5,5"), "line 3: more cells than the header"),
         (CLEAN.replace("5.5", "3"), "line 3: the end, 3, must come after"),
         (CLEAN.replace("5.5", "1:75"), "line 3: a time must be like"),
+        (CLEAN.replace("5.5", '"5,500"'), "line 3: a comma in a number could mark"),
+        (CLEAN.replace("set", "\x1b[2Jset"), "line 3: the class"),
         (CLEAN.replace("set", ""), "line 3: the label is empty"),
         (CLEAN.replace("b.npz", "c.npz"), "line 4: unknown video"),
         (CLEAN.replace("61,62", "01:01:00,01:02:00"), "01:30 into 01:30:00"),

@@ -9,6 +9,7 @@ import numpy as np
 
 from mpgcn_fast.data.folders import entries
 from mpgcn_fast.data.frames import Recording
+from mpgcn_fast.data.sheets import plain_text
 from mpgcn_fast.data.spans import BACKGROUND, Span, class_name, cut, read_spans, split_named
 from mpgcn_fast.data.splits import held_out
 from mpgcn_fast.data.store import DatasetInfo, LabelledClip, Split
@@ -101,7 +102,7 @@ def spans_by_recording(
     """A row names its recording by its path or its file, with or without the extension."""
     exact: dict[str, set[str]] = {}
     for name in names:
-        path = PurePosixPath(name.lower())
+        path = PurePosixPath(plain_text(name).lower())
         for key in (path, path.with_suffix(""), path.name, path.stem):
             exact.setdefault(str(key), set()).add(name)
     spans: dict[str, list[Span]] = {}

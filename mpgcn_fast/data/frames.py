@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mpgcn_fast.data.clip import MAX_CLIP_PEOPLE, Clip, Floats, Ids, visible
 from mpgcn_fast.data.mapping import LayoutMap
-from mpgcn_fast.errors import require_range
+from mpgcn_fast.errors import MpgcnError, require_range
 from mpgcn_fast.skeleton import Layout
 
 BOX_MARGIN = 0.1  # a body reaches beyond its joints
@@ -77,7 +77,8 @@ class Recording:
 
     def clip(self, frames: Sequence[Frame]) -> Clip:
         """Some of its frames, padded to the same number of people."""
-        require_range(f"the frames of {self.name}", len(frames), 1, np.inf)
+        if not frames:
+            raise MpgcnError(f"{self.name} has no frames")
         people = max(len(frame.poses) for frame in frames)
         require_range(f"the people in a frame of {self.name}", people, 0, MAX_CLIP_PEOPLE)
 

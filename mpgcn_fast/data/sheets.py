@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from mpgcn_fast.skeleton import canonical_name
 
 SEPARATORS = ",;\t|"
 MOST_TITLE_ROWS = 50
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -50,6 +52,11 @@ class Sheet:
                     f"{where}: more cells than the header has columns; put quotes around any "
                     f"value with a {self._separator!r} in it"
                 )
+            if self._separator == "," and any(map(_THOUSANDS.fullmatch, cells)):
+                raise MpgcnError(
+                    f"{where}: a comma in a number could mark thousands or decimals; save the "
+                    "numbers without one"
+                )
             yield where, cells[:width] + [""] * (width - len(cells))
 
     def _rows(self, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -59,8 +66,13 @@ class Sheet:
         ):
             reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
             for row in reader:
-                if any(cells := [cell.strip() for cell in row]):
+                if any(cells := [plain_text(cell).strip() for cell in row]):
                     yield reader.line_num, cells
+
+
+def plain_text(text: str) -> str:
+    """One form for full-width letters, and for the accents that macOS stores apart."""
+    return unicodedata.normalize("NFKC", text)
 
 
 def number(cell: str, what: str) -> float:

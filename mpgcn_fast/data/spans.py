@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from mpgcn_fast.data.clip import Clip
 from mpgcn_fast.data.frames import Frame, Recording
-from mpgcn_fast.data.sheets import Sheet, as_typed, number
+from mpgcn_fast.data.sheets import Sheet, as_typed, number, plain_text
 from mpgcn_fast.data.store import SPLITS, Split
 from mpgcn_fast.data.text_rows import require_small_table
 from mpgcn_fast.errors import MpgcnError, concerning, unknown
@@ -29,7 +29,10 @@ class Span:
 
 
 def class_name(text: str) -> str:
-    return " ".join(text.lower().split())
+    name = " ".join(plain_text(text).lower().split())
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", name):
+        raise MpgcnError(f"the class {name!r} has a control character in it; type it again")
+    return name
 
 
 def split_named(text: str) -> Split | None:
@@ -63,7 +66,7 @@ def read_spans(path: Path) -> dict[str, list[Span]]:
 def seconds(text: str) -> float:
     """From seconds, `mm:ss` or `hh:mm:ss`, with any fraction."""
     if not re.fullmatch(
-        r"(\d+:(?:[0-5]?\d:)?(?=[0-5]?\d(?!\d)))?(\d+[.,]?\d*|[.,]\d+)( ?s)?", text
+        r"(\d+:(?:[0-5]?\d:)?(?=[0-5]?\d(?!\d)))?(\d+[.,]?\d*|[.,]\d+)(E[-+]\d\d)?( ?s)?", text
     ):
         raise MpgcnError(f"a time must be like 83.5, 1:23.5 or 0:01:23.5, got {text!r}")
     parts = reversed(text.rstrip("s ").split(":"))
