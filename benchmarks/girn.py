@@ -13,6 +13,7 @@ from mpgcn_fast.data.fitting import ClipFormat
 from mpgcn_fast.data.importers.volleyball_labels import ACTIONS, CLASSES
 from mpgcn_fast.data.random_clips import random_clips
 from mpgcn_fast.native import cpu_has_bf16
+from mpgcn_fast.nn.girn.packed import PackedLayer
 from mpgcn_fast.nn.storage import untrained
 from mpgcn_fast.runtime.girn_spec import GirnSpec
 from mpgcn_fast.skeleton import Layout
@@ -21,13 +22,14 @@ SIDE = 2048
 SPEC = GirnSpec(Layout.of("coco17", ["ball"]), CLASSES, ClipFormat(21, 12), person_classes=ACTIONS)
 
 
+@torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2)
     threads, model = parser.parse_args().threads, untrained(SPEC)
     widths = (SPEC.pair_width, *SPEC.network.g_widths)
     macs = sum(SPEC.pairs.values()) * sum(a * b for a, b in pairwise(widths))  # g's alone
-    rows: list[list[object]] = [["precision", "batch", "ms", "GMAC/s", "torch.mm", "reached"]]
+    rows: list[list[object]] = [["precision", "batch", "ms", "GMAC/s", "oneDNN alone", "reached"]]
     for precision, dtype in (("fp32", torch.float32), ("bf16", torch.bfloat16))[
         : 1 + cpu_has_bf16()
     ]:
@@ -35,11 +37,12 @@ def main() -> None:
             Recognizer(model, "cpu", precision, threads),
             torch.randn(SIDE, SIDE).to(dtype),
         )
+        layer = PackedLayer(torch.nn.Linear(SIDE, SIDE), dtype)
         for batch in (1, 8):
             clips = random_clips(SPEC.layout, SPEC.clip, batch)
             calls = {
                 "girn": partial(recognizer.logits, *clips),
-                "mm": partial(torch.mm, matrix, matrix),
+                "mm": partial(layer, matrix),
             }
             ours, product = time_in_turn(calls).values()
             rate, peak = batch * macs / ours / 1e6, SIDE**3 / product / 1e6

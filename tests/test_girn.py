@@ -9,6 +9,7 @@ from mpgcn_fast import MpgcnError, Recognizer, nn
 from mpgcn_fast.cli import main
 from mpgcn_fast.data.fitting import ClipFormat
 from mpgcn_fast.data.random_clips import random_clips
+from mpgcn_fast.native import cpu_has_bf16
 from mpgcn_fast.nn.girn.connections import Connections
 from mpgcn_fast.nn.girn.ranks import median
 from mpgcn_fast.nn.girn.tracks import TrackMaker
@@ -19,6 +20,7 @@ from mpgcn_fast.skeleton import Layout
 from mpgcn_fast.train import trainer
 from mpgcn_fast.train.checkpoint import read_checkpoint
 from tests.conftest import need_module
+from tests.goldens import relative_error
 
 COCO = Layout.of("coco17", ["ball"])
 SMALL = RelationNetwork(g_widths=(24, 16), f_widths=(16,), initial_deviation=None)
@@ -202,3 +204,11 @@ def test_staged_training_resumes_to_the_same_bits(mpgcn, rallies, tmp_path, monk
     mpgcn(*command, tmp_path / "r", "--resume")
     whole, resumed = (read_model(tmp_path / name).weights for name in ("whole", "r"))
     assert all(np.array_equal(whole[name], resumed[name]) for name in whole)
+
+
+@torch.no_grad()
+def test_the_engine_agrees_with_the_module():
+    model, clips = nn.GIRN(spec_of()).eval(), clips_of(spec_of(), 3, absent=[4])
+    for precision, bound in (("fp32", 1e-5), ("bf16", 5e-2))[: 1 + cpu_has_bf16()]:
+        found = Recognizer(to_stored(model), "cpu", precision).logits(*clips)
+        assert relative_error(found, model(*clips)) < bound

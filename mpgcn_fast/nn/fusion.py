@@ -23,7 +23,7 @@ class Fusion(Classifier):
     def features(self, poses: Tensor, objects: Tensor | None = None) -> Tensor:
         raise MpgcnError(_NO_FEATURES)
 
-    def classify(self, features: Tensor) -> Logits:
+    def classify(self, features: Tensor, people: bool = True) -> Logits:
         raise MpgcnError(_NO_FEATURES)
 
     def logits(self, poses: Tensor, objects: Tensor | None = None) -> Logits:

@@ -82,16 +82,12 @@ class MPGCN(Classifier):
         )
         return x.unflatten(0, (poses.shape[0], self.spec.graphs)).transpose(1, 2).flatten(2, 3)
 
-    def classify(self, features: Tensor) -> Logits:
+    def classify(self, features: Tensor, people: bool = True) -> Logits:
         dtype = self.classifier.weight.dtype
-        if self.person_classifier is None:
+        if self.person_classifier is None or not people:
             return Logits(self.classifier(features.mean((1, 2), dtype=dtype)), None)
-        nodes, people, own = (
-            features.mean(1, dtype=dtype),
-            self.spec.clip.people,
-            self.spec.own_points,
-        )
-        each = nodes[:, : people * own].unflatten(1, (people, own)).mean(2)
+        nodes, shape = features.mean(1, dtype=dtype), (self.spec.clip.people, self.spec.own_points)
+        each = nodes[:, : shape[0] * shape[1]].unflatten(1, shape).mean(2)
         return Logits(self.classifier(nodes.mean(1)), self.person_classifier(each))
 
     def classifiers(self) -> tuple[nn.Module, nn.Module | None]:

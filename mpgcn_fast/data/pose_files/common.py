@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
@@ -62,7 +63,7 @@ def read_json(path: Path) -> Any:
 
 
 def json_items(path: Path, prefix: str) -> Iterator[Any]:
-    """The values at `prefix` of a file of any size, or of each line of one."""
+    """The values at `prefix` of a file of any size."""
     import ijson
 
     with (
@@ -70,7 +71,17 @@ def json_items(path: Path, prefix: str) -> Iterator[Any]:
         concerning(f"{path}: not JSON in UTF-8", ijson.JSONError, UnicodeError),
     ):
         file.seek(len(codecs.BOM_UTF8) * (file.read(3) == codecs.BOM_UTF8))
-        yield from ijson.items(file, prefix, use_float=True, multiple_values=True)
+        yield from ijson.items(file, prefix, use_float=True)
+
+
+def json_lines(path: Path) -> Iterator[Any]:
+    import orjson
+
+    with path.open("rb") as file:
+        for number, line in enumerate(iter(partial(file.readline, MAX_FRAME_BYTES), b""), 1):
+            if text := line.removeprefix(codecs.BOM_UTF8).strip():
+                with concerning(f"{path}, line {number}: not one frame of JSON", ValueError):
+                    yield orjson.loads(text)
 
 
 def peeked(items: Iterator[T], count: int = 1) -> tuple[list[T], Iterator[T]]:

@@ -15,6 +15,7 @@ from mpgcn_fast.data.pose_files.common import (
     detections,
     frame_files,
     json_items,
+    json_lines,
     opening,
     read_json,
 )
@@ -48,7 +49,7 @@ def read(path: Path, hints: Hints) -> Recording:
 def frames_in(path: Path) -> Iterator[tuple[str, Items]]:
     if path.is_dir():
         return ((str(file), read_json(file)) for file in frame_files(path))
-    frames = json_items(path, "item" if opening(path).startswith(b"[[") else "")
+    frames = json_items(path, "item") if opening(path).startswith(b"[[") else json_lines(path)
     return ((f"{path}, frame {number}", items) for number, items in enumerate(frames, 1))
 
 

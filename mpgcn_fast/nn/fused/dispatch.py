@@ -48,7 +48,6 @@ def fused_input(stage: nn.Module, x: Tensor, norm: nn.BatchNorm1d) -> Tensor | N
     return x.to(dtype) if _is_usable(device, dtype) else None
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _is_usable(device: torch.device, dtype: torch.dtype) -> bool:
     key = device, dtype
     if key not in _usable:
@@ -62,6 +61,10 @@ def _is_usable(device: torch.device, dtype: torch.dtype) -> bool:
                 del _usable[key]
                 raise
     return _usable[key]
+
+
+# What torch.compiler.assume_constant_result does, without two seconds of importing the compiler.
+vars(_is_usable)["_dynamo_marked_constant"] = True
 
 
 def _has_kernels(device: torch.device, dtype: torch.dtype) -> bool:

@@ -97,9 +97,9 @@ class Heads(nn.Module):
     def group_weights(self, relations: Tensor) -> Tensor:
         return masked_softmax(self.group_scorer(relations), _present(relations))
 
-    def forward(self, relations: Tensor) -> Logits:
+    def forward(self, relations: Tensor, people: bool = True) -> Logits:
         group = self.group((self.group_weights(relations)[:, None] @ relations)[:, 0])
-        if self.individual is None:
+        if self.individual is None or not people:
             return Logits(group, None)
         strangers = 1 - torch.eye(relations.shape[1], device=relations.device)
         mask = _present(relations)[:, None] * strangers
@@ -120,8 +120,8 @@ class GIRN(Classifier):
         """Each person's relations: [B, 1, M, width]."""
         return self.relations(poses, objects)[:, None]
 
-    def classify(self, features: Tensor) -> Logits:
-        return self.heads(features[:, 0])
+    def classify(self, features: Tensor, people: bool = True) -> Logits:
+        return self.heads(features[:, 0], people)
 
     def classifiers(self) -> tuple[nn.Module, nn.Module | None]:
         individual = self.heads.individual

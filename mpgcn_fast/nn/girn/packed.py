@@ -1,0 +1,36 @@
+"""GIRN on oneDNN, for inference on a CPU: weights packed once, and the ReLU inside the product.
+
+torch's own fp32 product goes to MKL, which reaches a third of oneDNN's rate on AMD's processors.
+"""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from mpgcn_fast.nn.girn.model import GIRN
+
+USUAL_ROWS = 1024
+
+
+class PackedLayer(nn.Module):
+    def __init__(self, layer: nn.Linear, dtype: torch.dtype, relu: bool = True) -> None:
+        super().__init__()
+        self.bias = None if layer.bias is None else nn.Parameter(layer.bias.to(dtype))
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(
+            layer.weight.detach().to(dtype), USUAL_ROWS
+        )
+        self._after = "relu" if relu else "none"
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self._weight.dtype)
+        return torch.ops.mkldnn._linear_pointwise(x, self._weight, self.bias, self._after, [], "")
+
+
+def pack_layers(model: GIRN, dtype: torch.dtype) -> None:
+    for layers in [each for each in model.modules() if isinstance(each, nn.Sequential)]:
+        for place, (layer, after) in enumerate(pairwise([*layers, None])):
+            if isinstance(layer, nn.Linear):
+                layers[place] = PackedLayer(layer, dtype, isinstance(after, nn.ReLU))
+            elif isinstance(layer, nn.ReLU | nn.Dropout):
+                layers[place] = nn.Identity()
