@@ -263,7 +263,7 @@ std::unique_ptr<Engine> make_engine(const Plan& plan, Precision precision, int t
 
 double measure_peak(Precision precision, int threads) {
   using Clock = std::chrono::steady_clock;
-  constexpr int kTrials = 20, kRounds = 1 << 20;
+  constexpr int kTrials = 100, kRounds = 1 << 20;
   const KernelTable& kernels = choose_kernels(precision);
   ThreadPool pool(threads = resolve_threads(threads));
   std::vector<double> done(threads);
