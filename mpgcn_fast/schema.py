@@ -23,7 +23,7 @@ def parse(cls: type[T], data: object, where: str = "") -> T:
     fields = dataclasses.fields(cls)  # type: ignore[arg-type]
     hints = _field_types(cls)  # type: ignore[arg-type]
     for key in data:
-        if key not in hints:
+        if key not in (field.name for field in fields):
             raise unknown("key", f"{where}{key}", [where + field.name for field in fields])
     for field in fields:
         optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2

@@ -103,6 +103,12 @@ def test_merging():
     assert events("bbbybbXXXX....") == []
 
 
+def test_windows_that_only_touch_still_merge():
+    merger, seen = Merger(0.5, None), Prediction("x", {"x": 1.0})
+    assert not any(merger.add(Window(n * 0.1, (n + 1) / 10, seen, {})) for n in range(30))
+    assert merger.finish() == [Event(0, 3, "x", 1)]
+
+
 def test_events_match_once():
     spans = [Span(0, 2, "a"), Span(5, 7, "a"), Span(9, 10, "b")]
     events = [Event(*each, 1) for each in ((0, 1, "A"), (1, 2, "a"), (6.9, 9, "a"), (9, 10, "a"))]

@@ -51,6 +51,7 @@ def phases() -> list[list[Step]]:
     checks = [Step("tests", [*PYTEST, "-m", "gpu and not slow"], 160, passed)]
     for tool in ("memcheck", "racecheck"):
         sanitizer = [
+            *("env", "MPGCN_CUDA_TUNE=0"),  # timing would repeat every launch many times
             "compute-sanitizer",
             f"--tool={tool}",
             "--error-exitcode=1",

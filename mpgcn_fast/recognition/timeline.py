@@ -59,7 +59,7 @@ class Merger:
     def add(self, window: Window) -> list[Event]:
         """The events that are now over."""
         last = self._last
-        if last is None or window.start > last.end:  # the start, or after a stall
+        if last is None or window.start - last.end > last.end - last.middle:  # or after a stall
             events, self._since = self.finish(), window.start
         else:
             events = self._settle(last, (last.middle + window.middle) / 2)

@@ -94,7 +94,7 @@ class Video:
                 break
             # Phones vary their rate, so labels follow the time stamps and not the count.
             stamp = number / rate if given else capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            seconds = stamp if stamp > seconds else max(seconds + 1 / rate, 0)
+            seconds = max(stamp if stamp > seconds else seconds + 1 / rate, 0)
             if number >= skip and (image := capture.retrieve()[1]) is not None:
                 yield Picture(seconds, image)
         reached = max(number, seconds * rate)
