@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -187,9 +188,9 @@ def test_every_row_of_a_table_is_a_model(name, tmp_path):
 
 def test_ctrl_c_stops_training_cleanly(rallies, tmp_path):
     command = [sys.executable, "-m", "mpgcn_fast", "train", rallies.path, "-o", tmp_path, *TINY]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, preexec_fn=heed, **pipes) as process:
         next(line for line in process.stdout if line.startswith("epoch"))
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60)[1], process.returncode) == ("interrupted\n", 130)

@@ -72,7 +72,7 @@ def test_training_never_reads_the_test_clips(mpgcn, rallies, tmp_path):
     assert same_weights(tmp_path / "a", tmp_path / "b")
 
 
-@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+@pytest.mark.parametrize("optimizer", [pytest.param("adamw", marks=pytest.mark.slow), "sgd"])
 def test_a_killed_run_resumes_to_the_same_bits(rallies, tmp_path, optimizer):
     options = [rallies.path, "--epochs=5", f"--set=train.optimizer={optimizer}", *EVERY_EPOCH]
     succeed(*TRAIN, *options, "-o", tmp_path / "whole")

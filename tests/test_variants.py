@@ -148,9 +148,10 @@ def test_the_person_head_gives_everyones_action_in_any_order(mpgcn, trained, ral
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
-    [[*TINY, "--epochs=14"], pytest.param(["--model=girn", "--epochs=50"], marks=pytest.mark.slow)],
+    [[*TINY, "--epochs=14"], ["--model=girn", "--epochs=50"]],
     ids=["mpgcn", "girn"],
 )
 def test_the_ball_matters_and_the_explanation_finds_who_touched_it(mpgcn, tmp_path, options):
@@ -162,6 +163,7 @@ def test_the_ball_matters_and_the_explanation_finds_who_touched_it(mpgcn, tmp_pa
         settings = [f"--set=input.objects={objects}", "--set=train.validation=false"]
         mpgcn("train", dataset.path, "-o", tmp_path / name, *options, *settings)
         accuracy[name] = json.loads(mpgcn("eval", tmp_path / name, dataset.path, "--json"))["mca"]
+    print(f"accuracy {accuracy}")
     assert accuracy["with"] > 0.85 and accuracy["without"] < 0.7
     assert read_model(tmp_path / "without").spec.layout.objects == ()
 
@@ -170,4 +172,5 @@ def test_the_ball_matters_and_the_explanation_finds_who_touched_it(mpgcn, tmp_pa
         fitted = fit_clip(rally.clip, model.spec.layout, model.spec.clip)
         who = fitted.identities[:, explain(model, fitted).shares.argmax()].max()
         found.append(rally.person_labels[who] != "waiting")
+    print(f"the explanation found the player in {np.mean(found):.0%}")
     assert np.mean(found) > 0.75
