@@ -14,11 +14,11 @@ def match(rallies, seed=1, uneven=False):
     """The clip, and (start, end, label) of each rally. In a pause the players stand still."""
     poses, objects, spans, random = [], [], [], np.random.default_rng(seed)
     for rally in simulate.simulate_rallies(rallies, 0, seed):
-        before = random.integers(FPS // 2, 2 * FPS) if uneven else FPS
+        before, after = random.integers(FPS // 2, 2 * FPS, 2) if uneven else (FPS, FPS)
         start = (sum(map(len, poses)) + before) / FPS
-        still = [0] * before, [-1] * FPS
+        still = [0] * before, [-1] * after
         poses += [rally.clip.poses[still[0]], rally.clip.poses, rally.clip.poses[still[1]]]
-        objects += [np.zeros((before, 1, 2)), rally.clip.objects, np.zeros((FPS, 1, 2))]
+        objects += [np.zeros((before, 1, 2)), rally.clip.objects, np.zeros((after, 1, 2))]
         spans.append((start, start + 1, rally.label))
     return Clip(np.concatenate(poses), np.concatenate(objects), simulate.FRAME_SIZE, FPS), spans
 

@@ -120,7 +120,7 @@ def test_events_match_once():
 def test_from_a_pose_file_to_a_scored_timeline(mpgcn, matches):
     given = [matches / "run", matches / "poses" / "unseen.jsonl", "--fps=12"]
     scores = json.loads(mpgcn("eval", *given, "--labels", matches / "labels.csv", "--json"))
-    assert scores["labelled"] == 18 and scores["precision"] > 0.5 and scores["recall"] > 0.7
+    assert scores["labelled"] == 18 and min(scores["precision"], scores["recall"]) > 0.75
     result = json.loads(mpgcn("predict", *given, "--json"))
     assert len(result["events"]) == scores["predicted"]
     assert {"reading", "slots and windows", "recognition"} == set(result["stages"])
