@@ -8,7 +8,7 @@ from pathlib import Path
 from mpgcn_fast.cli.tables import percent, stage_times, table
 from mpgcn_fast.cli.timelines import Timeline
 from mpgcn_fast.data.catalogue import spans_by_recording
-from mpgcn_fast.data.spans import BACKGROUND, class_name, require_within
+from mpgcn_fast.data.spans import BACKGROUND, class_name, require_within, stated_rate
 from mpgcn_fast.errors import MpgcnError, require_range, unknown
 from mpgcn_fast.recognition.event_scores import EventCounts, match_events
 from mpgcn_fast.recognition.recognizer import Recognizer
@@ -31,8 +31,7 @@ def run(arguments: Namespace) -> None:
         if span.label not in classes:
             raise MpgcnError(f"{span.where}: {unknown('label', span.label, classes)}")
     timeline = Timeline(recognizer, arguments)
-    if timeline.recording.fps is None:
-        raise MpgcnError(f"{arguments.input} states no frame rate, which times need; give --fps")
+    stated_rate(timeline.recording.fps, arguments.input)
     events = list(timeline.events())
     require_within(spans, name, timeline.end)
     by_class = match_events(events, spans, arguments.overlap)

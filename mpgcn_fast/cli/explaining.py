@@ -3,7 +3,7 @@ from argparse import Namespace
 from mpgcn_fast.cli.inputs import open_clip
 from mpgcn_fast.cli.tables import percent, table
 from mpgcn_fast.data.fitting import fit_clip
-from mpgcn_fast.errors import MpgcnError, concerning, unknown
+from mpgcn_fast.errors import concerning, unknown
 from mpgcn_fast.nn.explanation import explain
 from mpgcn_fast.nn.storage import load
 from mpgcn_fast.recognition.loading import require_source_model
@@ -23,8 +23,7 @@ def run(arguments: Namespace) -> None:
     clip = open_clip(arguments, spec)
     with concerning(arguments.input):
         fitted = fit_clip(clip, spec.layout, spec.clip)
-        if not fitted.occupied:
-            raise MpgcnError("there is nobody in this clip: every joint is zero")
+        fitted.require_occupied()
     why = explain(model, fitted, None if label is None else spec.classes.index(label))
     name = spec.classes[why.label]
     title = f"{name} ({Prediction.from_logits(why.logits, spec.classes).scores[name]:.0%})"

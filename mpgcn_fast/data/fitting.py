@@ -57,6 +57,10 @@ class Fitted(NamedTuple):
     identities: Ids  # [T, M]: each slot's track id, or with no tracks its index; -1 for none
     occupied: bool
 
+    def require_occupied(self) -> None:
+        if not self.occupied:
+            raise MpgcnError("there is nobody in this clip: every joint is zero")
+
     def slots(self) -> dict[int, int]:
         """Each identity's slot, in the last frame that has it."""
         slot_of = {who: slot for row in self.identities.tolist() for slot, who in enumerate(row)}

@@ -73,6 +73,12 @@ def seconds(text: str) -> float:
     return round(sum(number(part, "a time") * 60**place for place, part in enumerate(parts)), 6)
 
 
+def stated_rate(fps: float | None, source: object) -> float:
+    if fps is None:
+        raise MpgcnError(f"{source} states no frame rate, which times need; give --fps")
+    return fps
+
+
 def require_within(spans: Sequence[Span], name: str, duration: float) -> None:
     for span in spans:
         if span.start >= duration or span.end > duration + OVERRUN_SECONDS:
@@ -87,9 +93,7 @@ def cut(
     recording: Recording, spans: Sequence[Span], background_seconds: float
 ) -> Iterator[tuple[Span, Clip]]:
     """A clip for each span, and clips of background between them. Only open spans are held."""
-    if recording.fps is None:
-        raise MpgcnError(f"{recording.name} states no frame rate, which times need; give --fps")
-    period = 1 / recording.fps
+    period = 1 / stated_rate(recording.fps, recording.name)
     piece = max(1, round(background_seconds / period))
     coming, open_spans = deque(sorted(spans)), dict[Span, list[Frame]]()
     between: list[Frame] = []

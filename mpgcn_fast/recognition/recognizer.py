@@ -146,8 +146,7 @@ class Recognizer:
         return self.predict_fitted(fit_clip(checked_clip(layout, clip), layout, self.spec.clip))
 
     def predict_fitted(self, fitted: Fitted) -> Prediction:
-        if not fitted.occupied:
-            raise MpgcnError("there is nobody in this clip: every joint is zero")
+        fitted.require_occupied()
         names = self.person_classes
         out = self.outputs(fitted.poses[None], fitted.objects[None], people=bool(names))
         prediction = Prediction.from_logits(out.logits[0], self.classes)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from mpgcn_fast.data.catalogue import Catalogue, Entry
 from mpgcn_fast.data.court import Polygon, within
-from mpgcn_fast.data.spans import require_within
+from mpgcn_fast.data.spans import require_within, stated_rate
 from mpgcn_fast.data.store import Dataset, DatasetInfo, LabelledClip, write_dataset
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.stopwatch import Stopwatch
@@ -56,11 +56,12 @@ def extract(
     good = replace(catalogue, entries=[each for each in catalogue.entries if each.name in caches])
 
     def clips() -> Iterator[LabelledClip]:
+        background = good.background_seconds
         for entry in tqdm(
             good.with_splits(), "tracking", unit=" videos", leave=False, disable=None
         ):
             recording = within(caches[entry.name].recording(info.layout), court)
-            yield from entry.clips(tracked(recording, stopwatch), good.background_seconds)
+            yield from entry.clips(tracked(recording, stopwatch), background)
 
     dataset = write_dataset(output, info, clips())
     if not failures:  # otherwise they spare the detector when the run is repeated
@@ -79,7 +80,6 @@ def _check_spans(entry: Entry, fps: float | None) -> None:
         video = Video(entry.path, fps)
     except MpgcnError:
         return  # it is reported with the other bad videos
-    if video.fps is None:
-        raise MpgcnError(f"{entry.path} states no frame rate, which times need; give --fps")
+    rate = stated_rate(video.fps, entry.path)
     if video.length:
-        require_within(entry.spans, entry.name, video.length / video.fps / LEAST_SHARE_DECODED)
+        require_within(entry.spans, entry.name, video.length / rate / LEAST_SHARE_DECODED)

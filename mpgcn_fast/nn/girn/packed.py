@@ -1,6 +1,6 @@
 """GIRN on oneDNN, for inference on a CPU: weights packed once, and the ReLU inside the product.
 
-torch's own fp32 product goes to MKL, which reaches a third of oneDNN's rate on AMD's processors.
+torch's own fp32 product goes to MKL, which ran at under half of oneDNN's rate on AMD.
 """
 
 from itertools import pairwise
