@@ -58,11 +58,15 @@ bool PointReader::rescaled_confidences() const {
   return of_joints_.rescaled() || of_objects_.rescaled() || of_people_.rescaled();
 }
 
-bool PointReader::is_marked(const float* point) const {
+bool PointReader::is_absent(const float* point) const {
   if (std::any_of(point, point + clip_.channels, [](float value) { return std::isnan(value); })) {
     return true;
   }
-  if (clip_.channels > clip_.axes && point[clip_.axes] <= 0) return true;
+  return clip_.channels > clip_.axes && point[clip_.axes] <= 0;
+}
+
+bool PointReader::is_marked(const float* point) const {
+  if (is_absent(point)) return true;
   return point[0] == point[1] && std::count(std::begin(kMarkers), std::end(kMarkers), point[0]);
 }
 
@@ -90,6 +94,7 @@ void PointReader::clear_repeated_marker(float* pose) {
 }
 
 // Zeros are also the commonest marker, so a point is at the origin only if it could have got there.
+// So too at (-1, -1) and the other markers, which lie on a court that is centred on the origin.
 void PointReader::keep_real_origins(const FrameArrays& frame) {
   float low = INFINITY, high = -INFINITY;
   for_each_point(frame, clip_, [&](const float* point) {
@@ -101,14 +106,17 @@ void PointReader::keep_real_origins(const FrameArrays& frame) {
 
   next_places_.clear();
   const auto look_at = [&](float* point, int32_t key, bool is_surely_there) {
-    if (is_marked(point)) return;
+    if (is_absent(point)) return;
     const auto last = places_.find(key);
     const bool was_seen = last != places_.end();
     const float step =
         was_seen ? std::hypot(point[0] - last->second.x, point[1] - last->second.y) : 0;
-    if (!is_visible(point, clip_.axes)) {
-      const bool is_real = was_seen ? step <= larger(kStepsToOrigin * last->second.step, near)
-                                    : starts_around_origin && is_surely_there;
+    const bool is_in_reach = was_seen && step <= larger(kStepsToOrigin * last->second.step, near);
+    if (is_marked(point)) {
+      if (!is_in_reach) return;
+      point[0] = std::nextafter(point[0], 0.f);
+    } else if (!is_visible(point, clip_.axes)) {
+      const bool is_real = was_seen ? is_in_reach : starts_around_origin && is_surely_there;
       if (!is_real && clip_.channels == clip_.axes) return;  // a confidence vouches for it
       point[0] = kBesideOrigin;
     }

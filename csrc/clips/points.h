@@ -46,6 +46,7 @@ class PointReader {
     float x, y, step;
   };
 
+  bool is_absent(const float* point) const;
   bool is_marked(const float* point) const;
   void clear(float* point);
   void clear_repeated_marker(float* pose);

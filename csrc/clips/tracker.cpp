@@ -191,7 +191,9 @@ bool Tracker::follow(const FrameView& frame, double position, const CameraMove& 
     has_ids = true;
   }
   for (const Body& body : bodies_) rows_are_ids &= is_row_numbering(frame, body.row, first_row_id_);
-  if (has_ids && !rows_are_ids && !rows_are_wrong_) {
+  // Players on a court pass too close for the motion of one point to overrule their ids.
+  const bool is_tracking_data = clip_.joints == 1 && frame.tracks;
+  if (has_ids && (!rows_are_ids || is_tracking_data) && !rows_are_wrong_) {
     has_real_ids_ = true;
     return false;
   }
