@@ -58,7 +58,7 @@ class EventEvaluation:
 
     @property
     def total(self) -> EventCounts:
-        return EventCounts(*map(sum, zip((0, 0, 0), *self.classes.values(), strict=True)))
+        return EventCounts.total(self.classes.values())
 
     @property
     def precision(self) -> float | None:
