@@ -1,5 +1,7 @@
 """Skeletons, objects, and the layout that joins them into one person's points."""
 
+import re
+import unicodedata
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from mpgcn_fast.errors import MpgcnError, concerning, require_range, unknown
 from mpgcn_fast.schema import parse, read_yaml
 
 MAX_POINTS = 256
+MAX_FACTS, MAX_FACT_VALUES = 4, 16
 Pairs = tuple[tuple[str, str], ...]
 Coordinates = Literal["xy", "xyc", "xyz"]
 
@@ -19,6 +22,14 @@ Coordinates = Literal["xy", "xyc", "xyz"]
 def canonical_name(name: str) -> str:
     """One spelling for COCO-17, coco_17 and the like."""
     return "".join(filter(str.isalnum, name.lower()))
+
+
+def plain_name(kind: str, text: str) -> str:
+    """Of a class or a fact: in lower case, with single spaces."""
+    name = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", name):
+        raise MpgcnError(f"the {kind} {name!r} has a control character in it; type it again")
+    return name
 
 
 def require_distinct(kind: str, names: Sequence[str]) -> None:
@@ -103,6 +114,18 @@ class SceneObject:
 
     name: str
     links: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Fact:
+    """Something that stays true of a person throughout a recording, such as their team."""
+
+    name: str
+    values: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        require_range(f"the number of values of {self.name}", len(self.values), 1, MAX_FACT_VALUES)
+        require_distinct(f"value of {self.name}", self.values)
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def test_from_pose_files_to_an_export_with_only_progress_printed(
         coordinates="xyc",
         mirror=True,
     )
-    assert (len(dataset), dataset.info.mirrored_classes) == (30, ())
+    assert (len(dataset.as_clips()), dataset.info.mirrored_classes) == (30, ())
     assert capsys.readouterr() == ("", "")
     settings = {"train.validation": False, "network.streams": ["joint", "bone"], "clip.frames": 5}
     run = api.train(dataset.path, output=tmp_path / "run", epochs=2, width="small", set=settings)

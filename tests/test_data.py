@@ -61,7 +61,7 @@ def test_a_damaged_store_is_explained(tmp_path):
     (path / "poses.bin").write_bytes(b"1234")
     with pytest.raises(MpgcnError, match=r"poses.bin is missing or cut short"):
         Dataset(path)
-    (path / "dataset.json").write_text(json.dumps({"format_version": 3}))
+    (path / "dataset.json").write_text(json.dumps({"format_version": 4}))
     with pytest.raises(MpgcnError, match="upgrade"):
         Dataset(path)
     with pytest.raises(MpgcnError, match="not a dataset"):

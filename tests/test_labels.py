@@ -38,7 +38,7 @@ def imported(mpgcn, tmp_path):
         (tmp_path / "labels.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
         given = [tmp_path / "in", "--labels", tmp_path / "labels.csv", "-o", tmp_path / output]
         report = command("import", "numpy", *given, *OPTIONS)
-        return Dataset(tmp_path / output) if command is mpgcn else report
+        return Dataset(tmp_path / output).as_clips() if command is mpgcn else report
 
     return run
 
@@ -95,8 +95,10 @@ def test_labels_as_spreadsheets_save_them(imported, text):
         (CLEAN.replace("start,end", "start_frame,end_s"), "only one of its start and end"),
         (CLEAN.replace("video", "note"), "its video could be a.npz or b.npz"),
         ("video;start_ms;end_ms;label\na;1.000;2.000;set", "thousands or decimals"),
-        ("video,time,label\na,1,set", "instants cannot be used"),
-        ("video,start,end,label\na,1,1,set", "instants left out"),
+        ("video,start,finish,label\na,1,2,set", "it has start but no end"),
+        (CLEAN.replace("61,62", "61,"), "line 4: pass is an instant here, and a span at"),
+        (CLEAN.replace("5.5", "#REF!"), "line 3: a time must be like"),
+        ("video,time,label\na,900,set", "line 2: 900 s lies beyond the end"),
         (CLEAN.encode("utf-16"), "save it as CSV in UTF-8"),
     ],
 )
@@ -167,7 +169,8 @@ def cut(tmp_path, caplog):
         shutil.rmtree(tmp_path / "out", ignore_errors=True)
         caplog.clear()
         given = labels and tmp_path / name
-        return import_dataset("csv", tmp_path / root, tmp_path / "out", labels=given, fps=fps)
+        dataset = import_dataset("csv", tmp_path / root, tmp_path / "out", labels=given, fps=fps)
+        return dataset.as_clips()
 
     return run
 
@@ -221,7 +224,7 @@ def test_a_label_stays_on_its_frames_where_nobody_is_seen(cut, caplog):
         ("jump", [169, None]),
     ]
     (line,) = caplog.messages
-    assert "sit at 2–4 s" in line and "jump at 18.5–19.5 s" in line
+    assert "sit at 2 to 4 s" in line and "jump at 18.5 to 19.5 s" in line
     assert "classes with no clip, which a model cannot learn: sit" in line
 
 
@@ -242,15 +245,15 @@ def cases(tmp_path_factory):
 @pytest.mark.parametrize(
     ("format", "source", "labels", "clips", "note"),
     [
-        ("alphapose", "late.json", "late.csv", "12.00-14.00 16.00-18.00", "jump at 2–4 s"),
-        ("alphapose", "short.json", "short.csv", "2.00-4.00 12.00-14.00 16.00-18.00", "18.5–19.5"),
+        ("alphapose", "late.json", "late.csv", "12.00-14.00 16.00-18.00", "jump at 2 to 4 s"),
+        ("alphapose", "short.json", "short.csv", "2.00-4.00 12.00-14.00 16.00-18.00", "at 18.5"),
         ("alphapose", "short.json", "frames.csv", "0.20-1.20", ""),
         ("openpose", "gap", "labels.csv", "2.00-4.00 12.00-14.00", "50 frames missing"),
     ],
 )
 def test_recordings_with_gaps(cases, tmp_path, caplog, format, source, labels, clips, note):
     dataset = import_dataset(format, cases / source, tmp_path, labels=cases / labels, fps=10)
-    labelled = [each for each in dataset if each.label != "background"]
+    labelled = [each for each in dataset.as_clips() if each.label != "background"]
     assert " ".join(each.name.split("@")[1] for each in labelled) == clips
     assert note in caplog.text
     if source == "gap":
@@ -274,7 +277,7 @@ def test_our_own_events_read_back(mpgcn, cases, tmp_path, rate, step):
     result = json.loads(mpgcn("eval", model, poses, "--labels", events, "--json", *rate))
     assert (result["labelled"], result["precision"], result["recall"]) == (3, 1, 1)
     mpgcn("import", "alphapose", poses, "--labels", events, "-o", tmp_path / "out", *rate)
-    (wave,) = (each for each in Dataset(tmp_path / "out") if each.label == "wave")
+    (wave,) = (each for each in Dataset(tmp_path / "out").as_clips() if each.label == "wave")
     start = float(wave.name.split("@")[1].split("-")[0]) / (1 if rate else 10)
     assert start == pytest.approx(12, abs=0.5)
 
@@ -313,10 +316,10 @@ def test_names_stay_text_and_nothing_is_dropped_unsaid(cut, caplog):
         '"1,234",1,2,Lay Up,final\n"1,234",3,3,whistle'
     )
     dataset = cut(labels, {"#1.csv": range(30), "1,234.csv": range(31), "c.csv": range(9)})
-    assert {label for label, _ in frames_of(dataset)} == {"lay-up", "lay up"}
+    assert {label for label, _ in frames_of(dataset)} == {"lay-up", "lay up", "whistle"}
     assert {each.source for each in dataset} == {"final"}
     (line,) = (line for line in caplog.messages if "unused columns: coder" in line)
-    for part in ("'lay up' and 'lay-up'", "an end: whistle", "no row for them: c.csv"):
+    for part in ("'lay up' and 'lay-up'", "no row for them: c.csv"):
         assert part in line
 
 
@@ -340,7 +343,8 @@ def test_an_option_of_timelines_cannot_apply_to_a_dataset(mpgcn, trained, rallie
 
 
 # Two videos of 10 s play one after another, and the observation's clock starts at 100 s.
-OBSERVED = [("a.mp4", 1, 2.5, "jump"), ("a.mp4", 9, 10, "wave"), ("b.mp4", 0, 2, "wave")]
+OBSERVED = [("a.mp4", 1, 2.5, "jump"), ("a.mp4", 4, 4, "clap")]
+OBSERVED += [("a.mp4", 9, 10, "wave"), ("b.mp4", 0, 2, "wave")]
 EVENTS = [(101, "jump", "START"), (102.5, "jump", "STOP"), (104, "clap", "POINT")]
 EVENTS += [(109, "wave", "START"), (112, "wave", "STOP")]
 FACTS = "Observation id,Source,Time offset (s),Media duration (s),Subject,Behavior,Behavior type"
@@ -375,8 +379,8 @@ BORIS = {
 def test_boris(cut, tmp_path, caplog, name):
     dataset = cut(BORIS[name], {"a.csv": range(100), "b.csv": range(99)}, name=name)
     assert spans_in(tmp_path / name) == OBSERVED
-    assert frames_of(dataset)[2] == ("wave", [*range(20)])
-    assert "a start and an end: clap" in caplog.text and "modifiers: Ann" in caplog.text
+    assert frames_of(dataset)[1::2] == [("clap", [*range(30, 50)]), ("wave", [*range(20)])]
+    assert "modifiers: Ann" in caplog.text
 
 
 def test_boris_before_version_8(tmp_path):
@@ -384,11 +388,10 @@ def test_boris_before_version_8(tmp_path):
     above = "Observation id\tone\n\nPlayer #1\ta.mp4\nTime offset (s)\t100\n"
     rows = [f"{time}\ta.mp4\t\t{code}\t{status}\n" for time, code, status in EVENTS]
     path.write_text(above + header + "".join(rows[:3]))
-    assert spans_in(path) == OBSERVED[:1]
+    assert spans_in(path) == OBSERVED[:2]
     for text, message in (
         (above + header + "".join(rows[:4]), "wave starts at 109 s of one and never stops"),
         (above + header + rows[1], "line 6: jump needs a START"),
-        (above + header + rows[2], "instants left out.*clap"),
         (above + "Player #1\tb.mp4\n" + header + "".join(rows), "give the .boris project"),
     ):
         path.write_text(text)

@@ -186,7 +186,9 @@ def test_it_is_known_in_another_layout(ten, model, tmp_path):
         clip = Clip(poses * (1, 1, 0.5), np.ones((len(poses), 1, 3)))
         return LabelledClip("other", clip, labelled.label, "test")
 
-    dataset = write_dataset(tmp_path / "d", replace(INFO, layout=layout), [with_ball(ten[0])])
+    dataset = write_dataset(
+        tmp_path / "d", replace(INFO, layout=layout), [with_ball(ten.as_clips()[0])]
+    )
     with pytest.raises(MpgcnError, match="has learnt 1 of the 1 test clips"):
         api.evaluate(model, dataset)
 

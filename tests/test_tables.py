@@ -241,7 +241,8 @@ def test_tracking_tables_keep_all_their_players(tmp_path, caplog):
         write_tracking(tmp_path / "plays" / f"{play}.csv", 5 + play)
     dataset = import_dataset("csv", tmp_path / "plays", tmp_path / "out", fps=10)
     assert str(dataset.info.layout) == "point (1 joints, xy; ball)"
-    assert (dataset.clip(0).tracks == np.arange(22)).all() and "columns: team" in caplog.text
+    assert (dataset.clip(0).tracks == np.arange(22)).all() and "columns" not in caplog.text
+    assert [fact.name for fact in dataset.info.facts] == ["team"]
     assert default_format(dataset, np.arange(33)).people == 22
 
 

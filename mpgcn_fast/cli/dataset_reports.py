@@ -26,6 +26,7 @@ def of_inspection(report: DatasetReport | ModelReport, sheet: object) -> str:
 
 
 def of_dataset(dataset: Dataset, more: Facts | None = None) -> str:
+    dataset = dataset.as_clips()
     rows, info = dataset.rows, dataset.info
     facts: Facts = [("dataset", dataset.path), ("about", info.description), ("layout", info.layout)]
     facts += [*_detectors(info.detectors), ("clips", f"{len(dataset):,}")]

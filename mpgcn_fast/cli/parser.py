@@ -65,6 +65,12 @@ def _import(sub: ArgumentParser) -> None:
     sub.add_argument(
         "--coordinates", type=str.lower, choices=("xyc", "xyz"), help="numpy: three channels"
     )
+    sub.add_argument(
+        "--fact",
+        action="append",
+        metavar="COLUMN",
+        help="tables: something fixed about each person (team, side, role and position are found)",
+    )
     options.add_source_options(sub)
 
 

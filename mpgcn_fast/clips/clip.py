@@ -1,5 +1,6 @@
 """A clip of poses and objects, and the checks that it passes before any model sees it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mpgcn_fast.errors import MpgcnError, require_range
-from mpgcn_fast.skeleton import Layout, canonical_name
+from mpgcn_fast.skeleton import Layout, canonical_name, plain_name
 
 Floats = NDArray[np.float32]
 Ids = NDArray[np.int32]
+Facts = Mapping[int, Mapping[str, str]]
 
 MAX_COORDINATE = 1e7  # far past any frame, and its square is still safe in fp32
 MAX_CLIP_FRAMES = 1_000_000
@@ -32,6 +34,7 @@ class Clip:
     skeleton: str | None = None  # if given, a model of another skeleton refuses the clip
     tracks: Ids | None = None  # [frames, people]: the tracker's ids, -1 for none
     scores: Floats | None = None  # [frames, people]: the detector's confidences
+    facts: Facts | None = None  # by track id, or with no tracks by index: {7: {"team": "home"}}
 
 
 def as_floats(name: str, values: ArrayLike) -> Floats:
@@ -113,6 +116,31 @@ def checked_tracks(
     return ids, scores
 
 
+def checked_facts(facts: Facts) -> dict[int, dict[str, str]]:
+    """With names and values spelt as classes are. A blank value is none."""
+    is_well_formed = isinstance(facts, Mapping) and all(
+        isinstance(who, int | np.integer) and 0 <= who < 2**31 and isinstance(own, Mapping)
+        for who, own in facts.items()
+    )
+    if not is_well_formed:
+        raise MpgcnError("facts must be given by track id, as in {7: {'team': 'home'}}")
+    return {
+        int(who): {
+            plain_name("fact", str(name)): spelt
+            for name, value in own.items()
+            if value is not None and (spelt := plain_name("value", str(value)))
+        }
+        for who, own in facts.items()
+    }
+
+
+def ids_of(tracks: Ids | None, poses: Floats) -> Ids:
+    """Of a frame or a clip. With no tracks, a person's id is their index."""
+    if tracks is not None:
+        return tracks
+    return np.broadcast_to(np.arange(poses.shape[-3], dtype=np.int32), poses.shape[:-2])
+
+
 def require_video_facts(frame_size: tuple[int, int] | None, fps: float | None) -> None:
     if frame_size is not None:
         if np.shape(frame_size) != (2,):
@@ -137,7 +165,8 @@ def checked_clip(layout: Layout, clip: Clip) -> Clip:
     require_range("a clip's people", poses.shape[1], 0, MAX_CLIP_PEOPLE)
     require_video_facts(clip.frame_size, clip.fps)
     tracks, scores = checked_tracks(poses.shape[:2], clip.tracks, clip.scores)
-    return Clip(poses, objects, clip.frame_size, clip.fps, name, tracks, scores)
+    facts = None if clip.facts is None else checked_facts(clip.facts)
+    return Clip(poses, objects, clip.frame_size, clip.fps, name, tracks, scores, facts)
 
 
 def padded_clip(clip: Clip, before: int, after: int) -> Clip:

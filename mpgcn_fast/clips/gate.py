@@ -10,7 +10,16 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mpgcn_fast.clips.clip import Clip, Floats, checked_clip, checked_tracks, visible
+from mpgcn_fast.clips.clip import (
+    Clip,
+    Facts,
+    Floats,
+    Ids,
+    checked_clip,
+    checked_tracks,
+    ids_of,
+    visible,
+)
 from mpgcn_fast.clips.clock import on_the_clock
 from mpgcn_fast.clips.recording import Frame, Recording
 from mpgcn_fast.errors import MpgcnError
@@ -40,6 +49,7 @@ def settle(
     recording, watch = on_the_clock(recording), stopwatch or Stopwatch()
     gate = _native_gate(recording.layout, recording.frame_size, rows_are_slots)
     own_tracker = tracker() if tracker else None
+    facts = {} if tracker else dict(recording.facts)
 
     def settled(frame: Frame, position: float) -> Frame:
         poses, objects, scores = _with_settled_points(gate, frame)
@@ -51,7 +61,12 @@ def settle(
             ids = gate.identify(
                 poses, objects, scores, frame.tracks, position, frame.shift, frame.cut
             )
-        return frame if ids is None else frame._replace(tracks=ids)
+        if ids is None:
+            return frame
+        stated = ids_of(frame.tracks, poses)
+        if recording.facts:
+            facts.update(_facts_of_newcomers(recording.facts, stated, ids, known=facts))
+        return frame._replace(tracks=ids, stated_tracks=stated)
 
     def frames() -> Iterator[Frame]:
         units_in_doubt = recording.in_picture and recording.frame_size is None
@@ -70,7 +85,7 @@ def settle(
         finally:
             recording.notes.count_all(gate.changes())
 
-    return replace(recording, frames=frames())
+    return replace(recording, frames=frames(), facts=facts)
 
 
 def settle_clip(
@@ -88,6 +103,9 @@ def settle_clip(
     tracks = clip.tracks if ids is None else ids
     notes.count_all(gate.changes())
     settled = replace(clip, poses=poses, objects=objects, tracks=tracks, scores=scores)
+    if clip.facts and ids is not None:
+        stated = ids_of(clip.tracks, poses)
+        settled = replace(settled, facts=_facts_of_newcomers(clip.facts, stated, ids, known={}))
     # A detector's empty frames are real, and so are a few at the end of any clip.
     if keep_length or clip.tracks is not None or clip.scores is not None:
         return settled
@@ -106,6 +124,15 @@ def without_padding(clip: Clip, layout: Layout, notes: Notes, least_share: float
     notes.count("empty frames at the end cut off as padding", padding)
     arrays = {name: getattr(clip, name) for name in ("poses", "objects", "tracks", "scores")}
     return replace(clip, **{name: a[:-padding] for name, a in arrays.items() if a is not None})
+
+
+def _facts_of_newcomers(
+    facts: Facts, stated: Ids, ids: Ids, known: Facts
+) -> dict[int, dict[str, str]]:
+    """A track that the gate made has the facts of the person whom it started with."""
+    tracks, firsts = np.unique(ids, return_index=True)
+    starts = zip(tracks.tolist(), stated.flat[firsts].tolist(), strict=True)
+    return {new: dict(facts.get(old, {})) for new, old in starts if new >= 0 and new not in known}
 
 
 def _native_gate(layout: Layout, size: tuple[int, int] | None, rows_are_slots: bool) -> Any:

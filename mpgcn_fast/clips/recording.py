@@ -1,6 +1,6 @@
 """Detections one frame at a time, which is what every source gives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple, Protocol
@@ -38,6 +38,7 @@ class Frame(NamedTuple):
     shift: tuple[float, float] = (0.0, 0.0)  # of the scene since the last frame, by the camera
     cut: bool = False
     picture: Picture | None = None
+    stated_tracks: Ids | None = None  # the source's ids, where the gate has replaced them
 
     def bounds(self) -> Floats:
         """The detector's boxes, or else boxes around the joints."""
@@ -53,7 +54,8 @@ class Frame(NamedTuple):
     def only(self, kept: NDArray[np.bool_]) -> "Frame":
         if self.tracks is None:
             return self._replace(poses=self.poses * kept[:, None, None])
-        rows = {name: getattr(self, name) for name in ("poses", "tracks", "scores", "boxes")}
+        names = ("poses", "tracks", "scores", "boxes", "stated_tracks")
+        rows = {name: getattr(self, name) for name in names}
         return self._replace(**{name: a[kept] for name, a in rows.items() if a is not None})
 
     def emptied(self) -> "Frame":
@@ -78,11 +80,16 @@ class Recording:
     omits_empty_frames: bool = False  # so it may last longer than its frames show
     source_fps: float = 1  # the source's own frames in a unit of `time`; the gate sets it
     notes: Notes = field(default_factory=Notes)  # complete once the frames have been read
+    # By track id. Once it has passed the gate, a track's entry is there before its first frame.
+    facts: dict[int, dict[str, str]] = field(default_factory=dict)
+    track_names: Mapping[str, int] = field(default_factory=dict)  # the ids that a file spells out
 
     @staticmethod
     def of_clip(name: str, layout: Layout, clip: Clip) -> "Recording":
         """`clip` has been checked."""
-        return Recording(name, layout, frames_of(clip), clip.frame_size, clip.fps, len(clip.poses))
+        facts = {who: dict(own) for who, own in (clip.facts or {}).items()}
+        frames, length = frames_of(clip), len(clip.poses)
+        return Recording(name, layout, frames, clip.frame_size, clip.fps, length, facts=facts)
 
     def seen_as(self, layout: Layout, user: str = "the model") -> "Recording":
         mapping = LayoutMap(self.layout, layout, self.name, user)
@@ -119,7 +126,7 @@ class Recording:
         if len(kept) > MAX_CLIP_FRAMES:
             raise MpgcnError(
                 f"{self.name} has over {MAX_CLIP_FRAMES:,} frames, which is too many for one clip; "
-                "label its spans with --labels"
+                "divide it into several files"
             )
         people = max(len(frame.poses) for frame in kept)
 
@@ -143,6 +150,7 @@ class Recording:
             self.layout.skeleton.name,
             padded(tracks, -1),
             padded([frame.scores for frame in kept], 0),
+            self.facts or None,
         )
 
 

@@ -1,12 +1,11 @@
 """A user's recordings with their labels, from class folders or a CSV, split by source."""
 
-import statistics
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mpgcn_fast.clips.recording import Recording
-from mpgcn_fast.data.cutting import cut
+from mpgcn_fast.data.gathering import gathered
 from mpgcn_fast.data.labels import read_labels
 from mpgcn_fast.data.labels.found import Labels
 from mpgcn_fast.data.labels.matching import spans_by_recording
@@ -35,20 +34,18 @@ class Entry:
     def labels(self) -> list[str]:
         return [span.label for span in self.spans] or [self.label]
 
-    def clips(self, recording: Recording, usual: Span | None) -> Iterator[LabelledClip]:
-        """`recording` has passed the gate."""
+    def clips(self, recording: Recording) -> Iterator[LabelledClip]:
+        """The whole of a recording that has passed the gate, unless it is empty."""
         split = self.split or "train"
         first, frames = peeked(recording.frames)
         recording = replace(recording, frames=frames)
         if not first:
             recording.notes.name("empty, and left out", self.name)
-            return
-        if not (self.spans and usual):
+        elif self.spans:
+            whole = gathered(recording, self.name, self.spans)
+            yield replace(whole, split=split, source=self.source)
+        else:
             yield LabelledClip(self.name, recording.whole(), self.label, split, source=self.source)
-            return
-        for span, clip in cut(recording, self.spans, usual):
-            name = f"{self.name}@{max(span.start, 0):.2f}-{span.end:.2f}"
-            yield LabelledClip(name, clip, span.label, split, source=self.source)
 
 
 @dataclass(frozen=True)
@@ -83,23 +80,19 @@ class Catalogue:
         return Catalogue(found, notes)
 
     @property
-    def usual_span(self) -> Span | None:
-        """Background is cut to the usual length of an event."""
-        if not (spans := [span for entry in self.entries for span in entry.spans]):
-            return None
-        in_frames = spans[0].in_frames
-        lengths = [span.end - span.start for span in spans if span.in_frames == in_frames]
-        return Span(0, statistics.median(lengths), BACKGROUND, in_frames)
+    def has_events(self) -> bool:
+        return any(entry.spans for entry in self.entries)
 
     def info(self, layout: Layout, description: str) -> DatasetInfo:
         classes = sorted({label for entry in self.entries for label in entry.labels})
-        if BACKGROUND not in classes and any(entry.spans for entry in self.entries):
+        if BACKGROUND not in classes and self.has_events:
             classes.append(BACKGROUND)
         return DatasetInfo(
             layout,
             tuple(classes),
             description=description,
             background=BACKGROUND if BACKGROUND in classes else None,
+            recordings=self.has_events,
         )
 
 

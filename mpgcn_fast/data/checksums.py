@@ -26,7 +26,7 @@ class SummingWriter:
         self._file, self._room = file, 0
         self.sums: list[int] = []
 
-    def write(self, content: bytes) -> None:
+    def write(self, content: bytes | memoryview) -> None:
         self._file.write(content)
         rest = memoryview(content)
         while rest:

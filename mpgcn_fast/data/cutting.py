@@ -1,111 +1,89 @@
-"""Cutting a settled recording at its labelled spans."""
+"""Where a recording is cut into clips, for the models that learn from clips."""
 
 import math
-from collections import deque
+import statistics
 from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from mpgcn_fast.clips.clip import Clip, padded_clip
-from mpgcn_fast.clips.recording import Frame, Recording
-from mpgcn_fast.data.spans import BACKGROUND, Span
-from mpgcn_fast.errors import MpgcnError
+import numpy as np
+from numpy.typing import NDArray
 
-OVERRUN_SECONDS = 1.0  # a span may end this long after its video does
-UNSEEN_SECONDS = 60.0  # or lie this far from any person, where empty frames are left out
-USUAL_FPS = 30  # for those two, where the rate is unknown
+from mpgcn_fast.data.label_clock import USUAL_FPS
+from mpgcn_fast.data.store import CUT, DatasetInfo, LabelledClip, LabelledEvent
 
-
-def on_its_clock(
-    spans: Sequence[Span], name: object, fps: float | None, source_fps: float | None = None
-) -> list[Span]:
-    """In the unit of a recording's times: seconds, or with no frame rate its frames."""
-    if fps is None and not all(span.in_frames for span in spans):
-        raise MpgcnError(f"{name} states no frame rate, which times need; give --fps")
-    return sorted(span.timed(source_fps or fps or 1) for span in spans)
+INSTANT_SECONDS = 2.0  # the length of the clip around an instant
 
 
-def require_within(
-    spans: Sequence[Span],
-    name: str,
-    start: float,
-    end: float,
-    fps: float | None,
-    may_last_longer: bool = False,
-) -> None:
-    """Refuses labels that are not on the clock of the frames from `start` to `end`."""
-    second, unit = (1, "s") if fps else (USUAL_FPS, "frames")
-    latest = end + max(end - start, UNSEEN_SECONDS * second) * may_last_longer
-    are_all_before = not may_last_longer and all(span.end <= start for span in spans)
-    for span in spans:
-        subject = f"{span.where}: {span.start:g} to {span.end:g} {unit}"
-        if are_all_before or span.end < start - UNSEEN_SECONDS * second:
-            raise MpgcnError(
-                f"{subject} lies before the first frame of {name}, at {start:g} {unit}; number "
-                "its frames from 0, or give the labels on the same clock"
-            )
-        if span.start >= latest or span.end > latest + OVERRUN_SECONDS * second:
-            raise MpgcnError(
-                f"{subject} lies beyond the end of {name}, at {end:g} {unit}. Check --fps, and "
-                "if the times are not seconds, name their unit, as in `start (frames)`"
-            )
+class Stretch(NamedTuple):
+    start: float  # in frames, as an event is
+    end: float
+    label: str
+    frames: range
 
 
-def cut(recording: Recording, spans: Sequence[Span], usual: Span) -> Iterator[tuple[Span, Clip]]:
-    """A clip for each span, and between them clips of background as long as the `usual` one.
-
-    Only open spans are held. What has nobody in it is left out, since a timeline never asks the
-    model about such a window.
-    """
-    spans = on_its_clock(spans, recording.name, recording.fps, recording.source_fps)
-    period, half_frame = 1 / (recording.fps or 1), 0.5 / recording.source_fps
-    piece = max(1, round(usual.timed(recording.source_fps).end / period))
-    coming, open_spans = deque(spans), dict[Span, list[Frame]]()
-    between: list[Frame] = []
-    start, time = None, -period
-
-    def background(end: float, least: float) -> Iterator[tuple[Span, Clip]]:
-        if len(between) >= least and _has_anybody(between):
-            yield Span(end - len(between) * period, end, BACKGROUND), recording.clip(between)
-        between.clear()
-
-    def labelled(span: Span, frames: list[Frame]) -> Iterator[tuple[Span, Clip]]:
-        if not _has_anybody(frames):
-            unit = "s" if recording.fps else "frames"
-            where = f"{span.label} at {span.start:g}–{span.end:g} {unit} of {recording.name}"
-            recording.notes.name("empty spans left out, with nobody in them", where)
-            return
-        clip = recording.clip(frames)
-        if recording.omits_empty_frames:
-            before = math.floor(((frames[0].time or 0) + half_frame - span.start) / period)
-            after = math.ceil((span.end - (frames[-1].time or 0) - half_frame) / period) - 1
-            clip = padded_clip(clip, max(before, 0), max(after, 0))
-        yield span, clip
-
-    for time, frame in recording.timed_frames():
-        start, middle = time if start is None else start, time + half_frame
-        while coming and coming[0].start <= middle:
-            yield from background(time, piece / 2)
-            span = coming.popleft()
-            is_between_frames = time - half_frame < span.start and span.end <= middle
-            open_spans[span] = [frame] if is_between_frames else []
-        for span in [span for span in open_spans if span.end <= middle]:
-            yield from labelled(span, open_spans.pop(span))
-        for frames in open_spans.values() or [between]:
-            frames.append(frame)
-        if len(between) == piece:
-            yield from background(time + period, piece)
-    if start is not None:
-        require_within(
-            spans,
-            recording.name,
-            start,
-            time + period / 2,
-            recording.fps,
-            recording.omits_empty_frames,
-        )
-    yield from background(time + period, piece / 2)
-    for span in (*open_spans, *coming):
-        yield from labelled(span, open_spans.get(span, []))
+def frames_of_event(event: LabelledEvent, frame_step: float = 1) -> range:
+    """A frame is in a span if the middle of the source's frame is. It has at least the nearest."""
+    first, last = (math.ceil(round(at - 0.5 / frame_step, 6)) for at in (event.start, event.end))
+    nearest = math.ceil(event.start - 0.5)
+    return range(first, last) if first < last else range(nearest, nearest + 1)
 
 
-def _has_anybody(frames: list[Frame]) -> bool:
-    return any(frame.poses.any() for frame in frames)
+class Outline:
+    """What is kept of a recording until all have been read, and the usual event is known."""
+
+    def __init__(self, recording: LabelledClip) -> None:
+        clip = recording.clip
+        self.start_time, self.rate = recording.start_time, clip.fps or 1
+        self._around = max(1, round(INSTANT_SECONDS * (clip.fps or USUAL_FPS)))
+        present = clip.poses.any(axis=(2, 3))
+        people = np.arange(1, present.shape[1] + 1, dtype=np.int16)
+        # For each frame, the rows that hold everybody. With no tracks, every row has its meaning.
+        rows = people if clip.tracks is not None else people[-1:]
+        self._widths = (present * rows).max(axis=1, initial=0)
+        alike = dict.fromkeys(LabelledEvent(e.start, e.end, e.label) for e in recording.events)
+        self.labelled = [self._stretch(event, recording.frame_step) for event in alike]
+
+    def seconds(self) -> list[float]:
+        return [(each.end - each.start) / self.rate for each in self.labelled]
+
+    def width(self, frames: range) -> int:
+        return int(self._widths[max(frames.start, 0) : max(frames.stop, 0)].max(initial=0))
+
+    def stretches(self, background: str, seconds: float | None) -> list[Stretch]:
+        """What has nobody in it is left out, since a timeline never asks about such a window."""
+        piece = max(1, round(seconds * self.rate)) if seconds else self._around
+        found = [*self.labelled, *self._between(background, piece)]
+        found.sort(key=lambda each: (each.frames.stop, each.start, each.end, each.label))
+        return [each for each in found if self.width(each.frames)]
+
+    def _stretch(self, event: LabelledEvent, frame_step: float) -> Stretch:
+        frames = frames_of_event(event, frame_step)
+        if event.start < event.end:
+            held = range(max(frames.start, 0), min(frames.stop, len(self._widths)))
+            return Stretch(event.start, event.end, event.label, held)
+        first, half = frames.start - self._around // 2, self._around / 2
+        around = range(first, first + self._around)
+        return Stretch(event.start - half, event.end + half, event.label, around)
+
+    def _between(self, label: str, piece: int) -> Iterator[Stretch]:
+        length, free = len(self._widths), 0
+        taken = sorted((each.frames.start, each.frames.stop) for each in self.labelled)
+        for start, stop in (*taken, (length, length)):
+            for first in range(free, min(start, length), piece):
+                if len(frames := range(first, min(first + piece, start, length))) >= piece / 2:
+                    yield Stretch(frames.start, frames.stop, label, frames)
+            free = max(free, stop)
+
+
+def cut_rows(outlines: Sequence[Outline], info: DatasetInfo) -> NDArray[Any]:
+    """A clip for each event, and between them clips of background as long as the median one."""
+    assert info.background
+    lengths = [seconds for outline in outlines for seconds in outline.seconds()]
+    usual = round(statistics.median(lengths), 6) if lengths else None
+    rows = []
+    for row, outline in enumerate(outlines):
+        for start, end, label, frames in outline.stretches(info.background, usual):
+            times = (round(outline.start_time + at / outline.rate, 6) for at in (start, end))
+            extent = (frames.start, len(frames), outline.width(frames))
+            rows.append((row, info.classes.index(label), *extent, *times))
+    return np.array(rows, CUT)

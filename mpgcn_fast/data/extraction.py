@@ -10,7 +10,7 @@ from tqdm import tqdm
 from mpgcn_fast.clips.court import within
 from mpgcn_fast.clips.gate import NewTracker, settle
 from mpgcn_fast.data.catalogue import Catalogue, Entry
-from mpgcn_fast.data.cutting import on_its_clock, require_within
+from mpgcn_fast.data.label_clock import on_its_clock, require_within
 from mpgcn_fast.data.store import Dataset, LabelledClip
 from mpgcn_fast.data.writing import Import, from_file, splitting_of, with_mirror, write_import
 from mpgcn_fast.errors import MpgcnError
@@ -89,11 +89,10 @@ def extract(
     catalogue, notes = replace(catalogue, entries=readable), catalogue.notes
 
     def clips() -> Iterator[LabelledClip]:
-        usual = catalogue.usual_span
         entries = tqdm(catalogue.entries, "tracking", unit=" videos", leave=False, disable=None)
         for entry in entries:
             recording = settle(work.caches[entry.name].recording(fps), work.stopwatch, tracker)
-            yield from from_file(entry.path, entry.clips(within(recording, corners), usual))
+            yield from from_file(entry.path, entry.clips(within(recording, corners)))
             notes.add(recording.notes)
 
     splitting = splitting_of(entry.split for entry in catalogue.entries)

@@ -1,5 +1,7 @@
 """`import_dataset`: a dataset from pose files, or from a published one."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
@@ -31,6 +33,7 @@ from mpgcn_fast.options import (
     corners_of,
     optional_path,
     refuse_given,
+    several,
 )
 from mpgcn_fast.skeleton import Skeleton
 from mpgcn_fast.sources.pose_files.common import Hints
@@ -45,6 +48,7 @@ _OPTIONS = {
     "protocol": ("pyskl", "kinetics"),
     "classes": ("pyskl", "kinetics", "mpgcn", "numpy"),
     "coordinates": ("numpy",),
+    "fact": ("csv", "parquet"),
     "skeleton": (*FORMATS, "pyskl"),
     "object": (*FORMATS, "mpgcn"),
     "frame_size": (*FORMATS, "pyskl", "kinetics", "mpgcn"),
@@ -64,6 +68,7 @@ def import_dataset(
     skeleton: PathLike | Skeleton | None = None,
     object: Objects = (),
     object_files: PathLike | None = None,
+    fact: str | Sequence[str] = (),
     court: Court | None = None,
     frame_size: FrameSize | None = None,
     coordinates: str | None = None,
@@ -103,8 +108,10 @@ def import_dataset(
         found = stacked.read_stacked(path, hints, names)
     else:
         refuse_given(options, "is only for one .npz with numbered labels", ["classes"])
+        hints = replace(hints, facts=tuple(several(fact)), usual_facts=True)
         found = _recordings(kind, path, optional_path(labels), hints, corners_of(court), tracker)
-    with tqdm(found.clips, total=found.total, unit=" clips", leave=False, disable=None) as shown:
+    unit = " recordings" if found.info.recordings else " clips"
+    with tqdm(found.clips, total=found.total, unit=unit, leave=False, disable=None) as shown:
         found = found._replace(info=with_mirror(found.info, mirror), clips=shown)
         return write_import(Path(output), found)
 

@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mpgcn_fast.clips.clip import Clip, visible
-from mpgcn_fast.data.marks import mark_of
+from mpgcn_fast.data.marks import PIECE_FRAMES, mark_of, mark_of_pieces
 from mpgcn_fast.errors import MpgcnError
 
 # Splits are drawn; or a user chose them by source; or a program or publisher gave each clip's.
@@ -48,18 +49,20 @@ class Ticket:
     content: int  # the mark of its positions; 0 if nobody is in it
     is_still: bool
     file: int  # the mark of the file that it came from, or 0
+    is_alone: bool  # a clip that is its own source
+    events: tuple[int, ...] = ()  # the marks of a recording's events, but for still ones
 
 
-def content_of(clip: Clip, axes: int) -> tuple[int, bool]:
-    """A clip's mark, and whether it has several frames that are all the same."""
-    positions = clip.poses[..., :axes]
-    present = positions[visible(positions, axes).any(axis=2)]
-    if not len(present):
-        return 0, True
+def content_of(clip: Clip, axes: int, frames: slice = slice(None)) -> tuple[int, bool]:
+    """The mark of some frames, and whether there are several that are all the same."""
     assert clip.objects is not None
-    things = clip.objects[..., :axes]
-    is_still = len(positions) > 1 and (positions == positions[0]).all()
-    return mark_of(present.tobytes() + things.tobytes()), bool(is_still)
+    positions, things = clip.poses[frames, ..., :axes], clip.objects[frames, ..., :axes]
+    if not positions.any():
+        return 0, True
+    pieces = np.split(positions, range(PIECE_FRAMES, len(positions), PIECE_FRAMES))
+    present = (piece[visible(piece, axes).any(axis=2)].tobytes() for piece in pieces)
+    is_still = len(positions) > 1 and all((piece == positions[0]).all() for piece in pieces)
+    return mark_of_pieces(chain(present, [things.tobytes()])), is_still
 
 
 def draw_lots(tickets: list[Ticket], splitting: Splitting) -> NDArray[np.float64]:
@@ -94,8 +97,7 @@ def _own_lot(ticket: Ticket) -> float:
     if ticket.source is None:
         return ticket.content / _LOTS if ticket.content else lot_of(ticket.name)
     # A clip that is its own source keeps its lot when it is moved to another class's folder.
-    is_alone = ticket.source == ticket.name
-    return lot_of(ticket.source.rpartition("/")[2] if is_alone else ticket.source)
+    return lot_of(ticket.source.rpartition("/")[2] if ticket.is_alone else ticket.source)
 
 
 def _bonds(ticket: Ticket) -> list[tuple[str, object]]:
@@ -105,9 +107,9 @@ def _bonds(ticket: Ticket) -> list[tuple[str, object]]:
     if ticket.file:
         bonds.append(("file", ticket.file))
     # Two recordings may well have the same still scene between their events.
-    if ticket.content and (not ticket.is_still or ticket.source == ticket.name):
+    if ticket.content and (not ticket.is_still or ticket.is_alone):
         bonds.append(("content", ticket.content))
-    return bonds
+    return bonds + [("content", mark) for mark in ticket.events]
 
 
 def _require_one_place(first: Ticket, second: Ticket, bond: str) -> None:

@@ -5,6 +5,7 @@ does not change with the frame rate, the labels, the confidences, the objects or
 """
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,14 @@ _IGNORED_BITS = 8  # of a float's 24, which other hardware may round differently
 
 def mark_of(content: bytes) -> int:
     """Never 0, which stands for none."""
-    return int.from_bytes(hashlib.sha256(content).digest()[:MARK_BYTES], "little") or 1
+    return mark_of_pieces([content])
+
+
+def mark_of_pieces(pieces: Iterable[bytes]) -> int:
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return int.from_bytes(digest.digest()[:MARK_BYTES], "little") or 1
 
 
 def file_mark(recording: Path) -> int:

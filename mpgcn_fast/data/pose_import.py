@@ -1,4 +1,4 @@
-"""From a user's labelled pose files to clips."""
+"""From a user's labelled pose files to clips, or to whole recordings."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +17,7 @@ from mpgcn_fast.skeleton import Layout
 from mpgcn_fast.sources.parallel import ordered_map
 from mpgcn_fast.sources.pose_files.common import Hints, NoFrames
 from mpgcn_fast.sources.pose_files.formats import USE_POLARS, read_poses
+from mpgcn_fast.sources.pose_files.tables.header import fact_name
 
 
 def import_poses(
@@ -26,7 +27,7 @@ def import_poses(
     court: Polygon | None,
     tracker: NewTracker | None = None,
 ) -> Import:
-    entries, usual = catalogue.entries, catalogue.usual_span
+    entries = catalogue.entries
     if hints.object_source and len(entries) > 1:
         raise MpgcnError(
             "--object-files goes with one recording; put the objects in each one's frames"
@@ -47,7 +48,7 @@ def import_poses(
             return
         recording = replace(recording, frames=frames)
         recording = settle(recording.seen_as(layout, "the dataset"), tracker=tracker)
-        yield from from_file(entry.path, entry.clips(within(recording, court), usual))
+        yield from from_file(entry.path, entry.clips(within(recording, court)))
         notes.add(recording.notes)
 
     def read_apart(entry: Entry) -> tuple[list[LabelledClip], Notes]:
@@ -55,8 +56,8 @@ def import_poses(
         return list(clips_of(entry, own)), own
 
     def clips() -> Iterator[LabelledClip]:
-        # Spans may lie in hours of frames, and a user's tracker may not survive a fork.
-        if usual or tracker or reader in USE_POLARS:
+        # A recording may fill the memory alone, and a user's tracker may not survive a fork.
+        if catalogue.has_events or tracker or reader in USE_POLARS:
             for entry in entries:
                 yield from clips_of(entry, notes)
             return
@@ -65,8 +66,15 @@ def import_poses(
             yield from found
 
     info = catalogue.info(layout, f"imported from {reader.KIND}")
-    total, splitting = None if usual else len(entries), splitting_of(e.split for e in entries)
-    return Import(info, clips(), total, notes, settled=True, splitting=splitting)
+    return Import(
+        info,
+        clips(),
+        len(entries),
+        notes,
+        settled=True,
+        splitting=splitting_of(entry.split for entry in entries),
+        asked_facts=tuple(map(fact_name, hints.facts)),
+    )
 
 
 def _first_layout(reader: ModuleType, entries: list[Entry], hints: Hints) -> Layout:

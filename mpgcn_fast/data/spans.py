@@ -1,13 +1,11 @@
-"""Labelled stretches of a recording, and the names of classes and splits."""
+"""Labelled stretches and instants of a recording, and the names of classes and splits."""
 
-import re
 from dataclasses import dataclass, field, replace
 
+from mpgcn_fast.data.store import BACKGROUND as BACKGROUND
 from mpgcn_fast.data.store import SPLITS, Split
-from mpgcn_fast.errors import MpgcnError
-from mpgcn_fast.sources.sheets import plain_text
+from mpgcn_fast.skeleton import plain_name
 
-BACKGROUND = "background"
 _SPLIT_NAMES: dict[str, Split] = {split: split for split in SPLITS}
 _SPLIT_NAMES |= {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 
@@ -15,12 +13,26 @@ _SPLIT_NAMES |= {"training": "train", "valid": "val", "validation": "val", "test
 @dataclass(frozen=True, order=True)
 class Span:
     start: float
-    end: float  # the first moment after it
+    end: float  # the first moment after it; for an instant, the start
     label: str
     in_frames: bool = False  # as its source numbers them; otherwise in seconds
     split: Split | None = field(default=None, compare=False)
     source: str | None = field(default=None, compare=False)
     where: str = field(default="", compare=False)
+    track: str = ""  # who acted, as the labels spell it
+
+    @property
+    def is_instant(self) -> bool:
+        return self.start == self.end
+
+    @property
+    def only_names_its_video(self) -> bool:
+        """As one in which nothing happens."""
+        return self.is_instant and self.label == BACKGROUND
+
+    @property
+    def extent(self) -> str:
+        return f"{self.start:g}" if self.is_instant else f"{self.start:g} to {self.end:g}"
 
     def timed(self, source_fps: float) -> "Span":
         if not self.in_frames:
@@ -31,10 +43,7 @@ class Span:
 
 
 def class_name(text: str) -> str:
-    name = " ".join(plain_text(text).lower().split())
-    if re.search(r"[\x00-\x1f\x7f-\x9f]", name):
-        raise MpgcnError(f"the class {name!r} has a control character in it; type it again")
-    return name
+    return plain_name("class", text)
 
 
 def split_named(text: str) -> Split | None:

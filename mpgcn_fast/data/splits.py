@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpgcn_fast.data.lots import TEST_BELOW, VALIDATION_BELOW
-from mpgcn_fast.data.store import SPLITS, Dataset
+from mpgcn_fast.data.store import SPLITS, ClipsOfRecordings, Dataset
 from mpgcn_fast.errors import MpgcnError
 
 HOW_TO_CHOOSE = (
@@ -38,19 +38,24 @@ def choose_fold(dataset: Dataset, fold: int | None) -> int | None:
 
 
 def split_clips(dataset: Dataset, fold: int | None) -> dict[str, Indices]:
-    """Clips by split. The same dataset and fold always give the same answer."""
+    """Clips or recordings by split. The same dataset and fold always give the same answer."""
+    if isinstance(dataset, ClipsOfRecordings):
+        splits, owners = split_clips(dataset.recordings, fold), dataset.cuts["row"]
+        return {name: np.flatnonzero(np.isin(owners, rows)) for name, rows in splits.items()}
     split = dataset.rows["split"].copy()
     train, val, test = range(len(SPLITS))
     if fold is not None:
         split[dataset.rows["fold"] == fold] = test
     if dataset.draws_validation:
-        clips = np.flatnonzero(split == train)
-        rows = dataset.rows[clips]
+        # A recording has the classes of its clips, which all have its lot.
+        owners = dataset.cuts["row"] if dataset.info.recordings else np.arange(len(dataset))
+        is_free = split[owners] == train
+        owners, rows = owners[is_free], dataset.as_clips().rows[is_free]
         if dataset.has_lots:
-            held = _held_out(rows["label"], dataset.lots[clips], not (split == test).any())
+            held = _held_out(rows["label"], dataset.lots[owners], not (split == test).any())
         else:
             held = _held_out_without_lots(rows)
-        split[clips[held]] = val
+        split[owners[held]] = val
     return {name: np.flatnonzero(split == number) for number, name in enumerate(SPLITS)}
 
 

@@ -5,6 +5,7 @@ import hashlib
 import json
 import math
 import zlib
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
@@ -12,7 +13,7 @@ from typing import Any, Literal, cast, get_args
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from mpgcn_fast.clips.clip import Clip
+from mpgcn_fast.clips.clip import Clip, ids_of, padded_clip
 from mpgcn_fast.clips.mapping import LayoutMap
 from mpgcn_fast.data.checksums import BlockChecker, blocks_in, damaged
 from mpgcn_fast.errors import MpgcnError, concerning, require_range, require_version, unknown
@@ -20,13 +21,14 @@ from mpgcn_fast.model.detectors import Detectors
 from mpgcn_fast.model.task import MAX_CLASSES
 from mpgcn_fast.model.version_1 import scale_of_confidences
 from mpgcn_fast.schema import parse
-from mpgcn_fast.skeleton import Layout, Pairs, require_distinct
+from mpgcn_fast.skeleton import MAX_FACTS, Fact, Layout, Pairs, require_distinct
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+BACKGROUND = "background"
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 
-# One row a clip. Each `*_at` is where the clip's items start in the file of that name, or -1.
+# One row a clip or recording. Each `*_at` is where its items start in the file of that name, or -1.
 PARTS = ("poses", "objects", "tracks", "scores", "person_labels", "names")
 ROW = np.dtype(
     [(f"{name}_at", "<i8") for name in PARTS]
@@ -35,6 +37,16 @@ ROW = np.dtype(
     + [("fps", "<f4")]
 )
 ORIGIN = np.dtype([("lot", "<f8"), ("file", "<u8")])  # one a clip: see lots.py and marks.py
+# The next four name the row that they belong to, and are in its order.
+CLOCK = np.dtype([("row", "<i4"), ("start_time", "<f8"), ("frame_step", "<f8")])
+EVENT = np.dtype(
+    [("row", "<i4"), ("label", "<i4"), ("track", "<i4"), ("start", "<f8"), ("end", "<f8")]
+)
+PERSON = np.dtype([("row", "<i4"), ("track", "<i4"), ("values", "i1", MAX_FACTS)])  # -1 is none
+CUT = np.dtype(  # a clip of a recording; its start and end are on the source's clock
+    [(name, "<i4") for name in ("row", "label", "first", "frames", "people")]
+    + [("start", "<f8"), ("end", "<f8")]
+)
 FILES: dict[str, DTypeLike] = {
     "clips": ROW,
     "poses": "<f4",
@@ -44,8 +56,12 @@ FILES: dict[str, DTypeLike] = {
     "person_labels": "<i2",
     "names": "u1",
     "origins": ORIGIN,
+    "clocks": CLOCK,
+    "events": EVENT,
+    "facts": PERSON,
+    "cuts": CUT,
 }
-_VERSION_1_FILES = ("clips", *PARTS)
+_OLDER_FILES = {1: ("clips", *PARTS), 2: ("clips", *PARTS, "origins")}
 _QUICK_BYTES = 64 << 20  # version 1 can only be checked whole, so a larger one is not when it opens
 _SAMPLED_POINTS = 4096
 
@@ -61,8 +77,14 @@ class DatasetInfo:
     merged_classes: Pairs = ()  # pairs that merged accuracy does not tell apart
     background: str | None = None  # the class that means that nothing is happening
     detectors: Detectors | None = None
+    recordings: bool = False  # each row is a whole recording with its events, and not a clip
+    facts: tuple[Fact, ...] = ()
 
     def __post_init__(self) -> None:
+        require_range("the number of facts", len(self.facts), 0, MAX_FACTS)
+        if self.recordings and self.person_classes:
+            raise MpgcnError("a recording has no person classes; name the track in each event")
+        require_distinct("fact", [fact.name for fact in self.facts])
         require_range("the number of classes", len(self.classes), 1, MAX_CLASSES)
         require_range("the number of person classes", len(self.person_classes), 0, MAX_CLASSES)
         require_distinct("class", self.classes)
@@ -77,15 +99,28 @@ class DatasetInfo:
 
 
 @dataclass(frozen=True)
+class LabelledEvent:
+    start: float  # in frames, from its recording's first
+    end: float  # the first moment after it; for an instant, the start
+    label: str
+    track: int | None = None  # who acted. Several people have an event each
+
+
+@dataclass(frozen=True)
 class LabelledClip:
+    """A clip with its label, or a recording with its events."""
+
     name: str
     clip: Clip
-    label: str
+    label: str = BACKGROUND
     split: Split = "train"
     fold: int = 0  # from 1, for cross-validation: the clip is a test clip in that fold only
     source: str | None = None  # the video or session; validation never divides one
     person_labels: tuple[str | None, ...] | None = None
     file_mark: int = 0  # of the video or pose file that it came from, if that is known
+    events: tuple[LabelledEvent, ...] = ()
+    start_time: float = 0.0  # of a recording's first frame, on its source's clock
+    frame_step: float = 1.0  # above 1 where it holds only every nth frame of its source
 
 
 class Dataset:
@@ -105,7 +140,7 @@ class Dataset:
             self.version = cast(int, version)
             checksum = header.pop("checksum", None) if self.version > 1 else None
             stored = parse(Header, header)
-            files = FILES if self.version > 1 else _VERSION_1_FILES
+            files = _OLDER_FILES.get(self.version, tuple(FILES))
             sizes = dict(zip(files, stored.sizes, strict=True))
         self.info, self.fingerprint, self.sources = stored.info, stored.fingerprint, stored.sources
         self._tests_drawn = stored.tests_drawn
@@ -170,6 +205,38 @@ class Dataset:
         view.info, view._mapping = replace(self.info, layout=layout), None if same else mapping
         return view
 
+    def as_clips(self) -> "Dataset":
+        """For a clip model: each event of each recording as a clip, and the background between."""
+        return ClipsOfRecordings(self) if self.info.recordings else self
+
+    @property
+    def cuts(self) -> NDArray[Any]:
+        """Where the clips of `as_clips` lie."""
+        return self._arrays.get("cuts", np.empty(0, CUT))
+
+    @property
+    def event_rows(self) -> NDArray[Any]:
+        """The events of all recordings, as `EVENT`."""
+        return self._arrays["events"] if self.info.recordings else np.empty(0, EVENT)
+
+    @property
+    def instant_classes(self) -> tuple[str, ...]:
+        """Those whose events have no length."""
+        events = self.event_rows
+        labels = np.unique(events["label"][events["start"] == events["end"]])
+        return tuple(self.info.classes[label] for label in labels)
+
+    def events(self, index: int) -> tuple[LabelledEvent, ...]:
+        """In the order of their starts. A clip has none."""
+        return tuple(
+            LabelledEvent(start, end, self.info.classes[label], None if track < 0 else track)
+            for _, label, track, start, end in self._own(self.event_rows, index).tolist()
+        )
+
+    def start_time(self, index: int) -> float:
+        """Of a recording's first frame: in seconds, or with no frame rate in frames."""
+        return float(self._arrays["clocks"]["start_time"][index]) if self.info.recordings else 0.0
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -186,11 +253,16 @@ class Dataset:
             self.sources[row["source"]] if row["source"] >= 0 else None,
             tuple(names[i] if i >= 0 else None for i in labels) if names else None,
             int(self.file_marks[index]),
+            self.events(index),
+            self.start_time(index),
+            float(self._arrays["clocks"]["frame_step"][index]) if self.info.recordings else 1.0,
         )
 
     def clip(self, index: int) -> Clip:
-        """With confidences from 0 to 1."""
+        """With confidences from 0 to 1. A recording always has tracks."""
         clip, scale = self.stored_clip(index), self.confidence_scale
+        if self.info.recordings:
+            clip = replace(clip, tracks=ids_of(clip.tracks, clip.poses))
         if scale == 1:
             return clip
         assert clip.objects is not None
@@ -204,9 +276,13 @@ class Dataset:
 
     def stored_clip(self, index: int) -> Clip:
         """With confidences from 0 to `confidence_scale`."""
+        clip = self._unmapped_clip(index)
+        return self._mapping.clip(clip) if self._mapping else clip
+
+    def _unmapped_clip(self, index: int, frames: range | None = None) -> Clip:
         row = self._row(index)
-        parts = self._parts(row)
-        clip = Clip(
+        parts = self._parts(row, frames)
+        return Clip(
             parts["poses"],
             parts["objects"],
             (row["width"], row["height"]) if row["height"] else None,
@@ -214,8 +290,25 @@ class Dataset:
             self._stored_layout.skeleton.name,
             parts.get("tracks"),
             parts.get("scores"),
+            self._facts(index) if self.info.facts else None,
         )
-        return self._mapping.clip(clip) if self._mapping else clip
+
+    def _facts(self, index: int) -> dict[int, dict[str, str]]:
+        people = self._own(self._arrays["facts"], index)
+        return {
+            track: {
+                fact.name: fact.values[value]
+                for fact, value in zip(self.info.facts, values, strict=False)
+                if value >= 0
+            }
+            for track, values in zip(
+                people["track"].tolist(), people["values"].tolist(), strict=True
+            )
+        }
+
+    def _own(self, items: NDArray[Any], index: int) -> NDArray[Any]:
+        row, rows = range(len(self))[index], items["row"]
+        return items[bisect_left(rows, row) : bisect_right(rows, row)]
 
     def person_labels(self, index: int) -> NDArray[np.int16]:
         """The number of each person's action, or -1."""
@@ -227,25 +320,33 @@ class Dataset:
         return self._slice("names", row, row["name_length"]).tobytes().decode(errors="replace")
 
     def find(self, name: str) -> int:
-        return number_of("clip", name, tuple(map(self.name, range(len(self)))))
+        return number_of("recording" if self.info.recordings else "clip", name, self.names())
+
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(self.name, range(len(self))))
 
     def _row(self, index: int) -> dict[str, Any]:
         return dict(zip(ROW.names or (), self.rows.item(index), strict=True))
 
-    def _parts(self, row: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    def _parts(self, row: dict[str, Any], frames: range | None = None) -> dict[str, NDArray[Any]]:
         """A clip's share of each file, in the order in which they are written."""
-        layout, frames, people = self._stored_layout, row["frames"], row["people"]
-        shapes = {
-            "poses": (frames, people, len(layout.skeleton.joints), layout.channels),
-            "objects": (frames, len(layout.objects), layout.channels),
-            **{name: (frames, people) for name in ("tracks", "scores") if row[f"{name}_at"] >= 0},
-            "person_labels": (people,),
-            "names": (row["name_length"],),
+        layout, people = self._stored_layout, row["people"]
+        frames = range(row["frames"]) if frames is None else frames
+        of_a_frame = {
+            "poses": (people, len(layout.skeleton.joints), layout.channels),
+            "objects": (len(layout.objects), layout.channels),
+            **{name: (people,) for name in ("tracks", "scores") if row[f"{name}_at"] >= 0},
         }
-        return {name: self._slice(name, row, *shape) for name, shape in shapes.items()}
+        return {
+            name: self._slice(name, row, len(frames), *shape, skip=frames.start * math.prod(shape))
+            for name, shape in of_a_frame.items()
+        } | {
+            "person_labels": self._slice("person_labels", row, people),
+            "names": self._slice("names", row, row["name_length"]),
+        }
 
-    def _slice(self, name: str, row: dict[str, Any], *shape: int) -> NDArray[Any]:
-        start, count = row[f"{name}_at"], math.prod(shape)
+    def _slice(self, name: str, row: dict[str, Any], *shape: int, skip: int = 0) -> NDArray[Any]:
+        start, count = row[f"{name}_at"] + skip, math.prod(shape)
         if not 0 <= start <= len(self._arrays[name]) - count:
             raise MpgcnError(
                 f"{self.path}: a clip lies outside {name}.bin; import the dataset again"
@@ -278,7 +379,7 @@ class Dataset:
             if name in PARTS:
                 checker.check_sample()
             else:
-                checker.check_items(0, len(self))
+                checker.check_items(0, len(self._arrays[name]))
         return checkers
 
     def _sampled_confidence_scale(self) -> float:
@@ -304,6 +405,33 @@ class Dataset:
                 raise MpgcnError(
                     f"{self.path}: clips.bin is damaged ({column}); import the dataset again"
                 )
+
+
+class ClipsOfRecordings(Dataset):
+    """A view of one store, with its fingerprint. Each clip is in its recording's split."""
+
+    def __init__(self, recordings: Dataset) -> None:
+        vars(self).update(vars(recordings))
+        self.recordings, cuts = recordings, recordings.cuts
+        self.info = replace(recordings.info, recordings=False)
+        self._arrays = self._arrays | {"origins": self._arrays["origins"][cuts["row"]]}
+        self.rows = recordings.rows[cuts["row"]]
+        for column in ("label", "frames", "people"):
+            self.rows[column] = cuts[column]
+
+    def name(self, index: int) -> str:
+        cut = self.cuts[index]
+        return f"{self.recordings.name(cut['row'])}@{max(cut['start'], 0):.2f}-{cut['end']:.2f}"
+
+    def _unmapped_clip(self, index: int, frames: range | None = None) -> Clip:
+        """The clip around an instant may reach past its recording, and is empty there."""
+        row, _, first, length, people, *_ = self.cuts.item(index)
+        held = range(self.recordings.rows["frames"][row])[max(first, 0) : first + length]
+        clip = self.recordings._unmapped_clip(row, held)
+        arrays = {name: getattr(clip, name) for name in ("poses", "tracks", "scores")}
+        clip = replace(clip, **{name: a[:, :people] for name, a in arrays.items() if a is not None})
+        before, after = held.start - first, first + length - held.stop
+        return padded_clip(clip, before, after) if before or after else clip
 
 
 @dataclass(frozen=True)

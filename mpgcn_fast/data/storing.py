@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,10 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mpgcn_fast.clips.clip import checked_clip
+from mpgcn_fast.clips.clip import Facts, checked_clip
 from mpgcn_fast.data.checksums import SummingWriter
+from mpgcn_fast.data.cutting import Outline, cut_rows, frames_of_event
+from mpgcn_fast.data.facts import choose_facts, person_rows
+from mpgcn_fast.data.label_clock import OVERRUN_SECONDS, USUAL_FPS
 from mpgcn_fast.data.lots import TEST_BELOW, Splitting, Ticket, content_of, draw_lots
 from mpgcn_fast.data.store import (
+    BACKGROUND,
+    CLOCK,
+    EVENT,
     FILES,
     FORMAT_VERSION,
     ORIGIN,
@@ -25,44 +31,68 @@ from mpgcn_fast.data.store import (
     DatasetInfo,
     Header,
     LabelledClip,
+    LabelledEvent,
     header_checksum,
     number_of,
 )
 from mpgcn_fast.errors import MpgcnError, concerning, require_range
 from mpgcn_fast.files import require_vacant, staged
-from mpgcn_fast.skeleton import Layout
+from mpgcn_fast.notes import Notes
 
 
 def store_clips(
-    path: str | Path, info: DatasetInfo, clips: Iterable[LabelledClip], splitting: Splitting
+    path: str | Path,
+    info: DatasetInfo,
+    clips: Iterable[LabelledClip],
+    splitting: Splitting,
+    asked_facts: Collection[str] | None,
+    notes: Notes,
 ) -> Dataset:
     """Stream clips that have passed the gate into a new store. A failure leaves nothing behind."""
     path = Path(path)
     require_vacant(path)
     sizes = dict.fromkeys(FILES, 0)
     sources: dict[str, int] = {}
-    digest, row_bytes, tickets = hashlib.sha256(), bytearray(), []
+    facts: dict[int, Facts] = {}
+    digest, row_bytes, tickets = hashlib.sha256(), bytearray(), list[Ticket]()
+    recordings = _Recordings(info)
     with staged(path.resolve()) as draft, ExitStack() as stack:
         draft.mkdir()
         files = {
             name: SummingWriter(stack.enter_context((draft / f"{name}.bin").open("wb")))
             for name in FILES
         }
-        for labelled in clips:
-            with concerning(f"clip {labelled.name}"):
+
+        def append(name: str, array: NDArray[Any]) -> None:
+            content = np.ascontiguousarray(array, FILES[name]).reshape(-1).view(np.uint8).data
+            if name == "clips":  # held back until the splits are known
+                row_bytes.extend(content)
+            else:
+                files[name].write(content)
+            digest.update(content)
+            sizes[name] += array.size
+
+        for row, labelled in enumerate(clips):
+            with concerning(f"{'recording' if info.recordings else 'clip'} {labelled.name}"):
                 labelled = replace(labelled, clip=checked_clip(info.layout, labelled.clip))
-                arrays = _encode(info, labelled, sizes, sources)
-            tickets.append(_ticket(labelled, info.layout))
-            for name, array in arrays.items():
-                content = np.asarray(array, FILES[name]).tobytes()
-                if name == "clips":  # held back until the splits are known
-                    row_bytes += content
-                else:
-                    files[name].write(content)
-                digest.update(content)
-                sizes[name] += array.size
+                if info.recordings:
+                    labelled = recordings.add(labelled)
+                elif labelled.events:
+                    raise MpgcnError("it has events, so give DatasetInfo(recordings=True)")
+                for name, array in _encode(info, labelled, sizes, sources).items():
+                    append(name, array)
+            tickets.append(_ticket(labelled, info))
+            if tickets[-1].content:
+                facts[row] = labelled.clip.facts or {}
         if not tickets:
             raise MpgcnError(f"{path}: there are no clips to write")
+        with concerning(path):
+            info = replace(info, facts=choose_facts([*facts.values()], info, asked_facts, notes))
+            for name, array in recordings.tables().items():
+                append(name, array)
+        append("facts", person_rows(facts, info.facts))
+        for fact in info.facts:
+            digest.update(json.dumps(asdict(fact)).encode())
 
         rows, origins = np.frombuffer(row_bytes, ROW), np.empty(len(tickets), ORIGIN)
         origins["lot"] = draw_lots(tickets, splitting)
@@ -91,12 +121,72 @@ def _write_index(folder: Path, header: dict[str, Any], block_sums: list[int]) ->
     (folder / "dataset.json").write_text(json.dumps(seal | header))
 
 
-def _ticket(labelled: LabelledClip, layout: Layout) -> Ticket:
-    source = None if labelled.source is None else str(labelled.source)
+class _Recordings:
+    """Gathers what only a dataset of recordings has."""
+
+    def __init__(self, info: DatasetInfo) -> None:
+        self._info, self._outlines = info, list[Outline]()
+        self._clocks: list[tuple[int, float, float]] = []
+        self._events: list[tuple[int, int, int, float, float]] = []
+        self._is_instant: dict[str, bool] = {}
+
+    def add(self, recording: LabelledClip) -> LabelledClip:
+        """An event that is labelled as background only says where to cut a clip."""
+        info, row, clip = self._info, len(self._outlines), recording.clip
+        assert info.background
+        if recording.label not in (BACKGROUND, info.background):
+            raise MpgcnError(f"a recording has no label; give {recording.label} as an event")
+        require_range("its start_time", recording.start_time, -1e10, 1e10)
+        require_range("its frame_step", recording.frame_step, 0.001, 1e6)
+        length, rows = len(clip.poses), set()
+        overrun = OVERRUN_SECONDS * (clip.fps or USUAL_FPS) + 1
+        for event in recording.events:
+            label = number_of("class", event.label, info.classes)
+            if not -1 <= event.end <= length + overrun or not event.start <= min(event.end, length):
+                raise MpgcnError(
+                    f"{event.label} from {event.start:g} to {event.end:g} is not within its "
+                    f"{length:,} frames; count events in frames, from 0"
+                )
+            if event.label != info.background:
+                self._require_one_kind(event)
+                start, end = (min(max(float(at), 0), length) for at in (event.start, event.end))
+                rows.add((start, end, label, -1 if event.track is None else int(event.track)))
+        self._events += [(row, label, who, start, end) for start, end, label, who in sorted(rows)]
+        self._clocks.append((row, recording.start_time, recording.frame_step))
+        self._outlines.append(Outline(recording))
+        return replace(recording, label=info.background)
+
+    def tables(self) -> dict[str, NDArray[Any]]:
+        if not self._info.recordings:
+            return {}
+        if not len(cuts := cut_rows(self._outlines, self._info)):
+            raise MpgcnError("there are no clips to write, since nobody is seen for long enough")
+        clocks, events = np.array(self._clocks, CLOCK), np.array(self._events, EVENT)
+        return {"clocks": clocks, "events": events, "cuts": cuts}
+
+    def _require_one_kind(self, event: LabelledEvent) -> None:
+        is_instant = event.start == event.end
+        if self._is_instant.setdefault(event.label, is_instant) != is_instant:
+            raise MpgcnError(
+                f"{event.label} has both instants and spans; give all of a class an end after its "
+                "start, or none"
+            )
+
+
+def _ticket(labelled: LabelledClip, info: DatasetInfo) -> Ticket:
+    source, axes = None if labelled.source is None else str(labelled.source), info.layout.axes
     place = f"fold {labelled.fold}" if labelled.fold else labelled.split
-    content, is_still = content_of(labelled.clip, layout.axes)
+    content, is_still = content_of(labelled.clip, axes)
     file = labelled.file_mark if content else 0  # files with nobody in them are all alike
-    return Ticket(labelled.name, source, place, content, is_still, file)
+    is_alone = source == labelled.name and not info.recordings
+    spans = (frames_of_event(event, labelled.frame_step) for event in labelled.events)
+    of_spans = (
+        content_of(labelled.clip, axes, slice(max(frames.start, 0), frames.stop))
+        for frames in spans
+        if len(frames) > 1
+    )
+    events = tuple(mark for mark, is_frozen in of_spans if not is_frozen)
+    return Ticket(labelled.name, source, place, content, is_still, file, is_alone, events)
 
 
 def _encode(

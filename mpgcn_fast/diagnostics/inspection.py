@@ -46,7 +46,7 @@ def inspect(
         return _model_report(path)
     if reassignment not in (None, *REASSIGNMENTS):
         raise unknown("reassignment", reassignment, REASSIGNMENTS)
-    dataset = Dataset(path)
+    dataset = Dataset(path).as_clips()
     form = default_format(dataset, np.arange(len(dataset)))
     slots = form.people if people is None else people
     form = replace(form, people=slots, reassignment=reassignment or form.reassignment)

@@ -58,7 +58,7 @@ def scores_of(
     fold: int | None = None,
 ) -> Scores:
     """Several models are fused by adding their logits. With no fold, the models' own is used."""
-    specs = [each.spec for each in recognizers]
+    specs, dataset = [each.spec for each in recognizers], dataset.as_clips()
     clips = clips_to_score(specs, dataset, split, fold_to_score(specs[0], dataset, fold))
     return fused([answer(each, dataset, clips) for each in recognizers]).scores()
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpgcn_fast.data.cutting import on_its_clock, require_within
+from mpgcn_fast.data.label_clock import on_its_clock, require_within
 from mpgcn_fast.data.labels import read_labels
 from mpgcn_fast.data.labels.matching import spans_by_recording
 from mpgcn_fast.data.learnt import unless_learnt
@@ -76,7 +76,7 @@ def evaluate(
 
     if Path(source).is_file():
         raise MpgcnError(f"{source} is not a dataset; to score a video, add --labels CSV")
-    dataset = Dataset(source)
+    dataset = Dataset(source).as_clips()
     why = "is for a recording with --labels, not for a dataset"
     refuse_given({**given, **options}, why, (*_OF_TIMELINES, *options))
     split = split.lower() if split else usual_split(dataset)

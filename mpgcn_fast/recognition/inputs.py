@@ -177,6 +177,8 @@ class ModelInput:
             if name is None:
                 example = f"--clip {dataset.name(0)}"
                 raise MpgcnError(f"{self._path} is a dataset; name a clip, such as {example}")
+            if dataset.info.recordings and "@" in name and name not in dataset.names():
+                dataset = dataset.as_clips()
             clip = dataset.clip(dataset.find(name))
         else:
             clip = with_hints(read_clip(self._path, notes), self._hints)

@@ -66,7 +66,7 @@ def reproduce(
         raise unknown("table", table, TABLES)
     if recipe not in (None, "paper", "ours"):
         raise unknown("recipe", recipe, ("paper", "ours"))
-    data = Dataset(dataset)
+    data = Dataset(dataset).as_clips()
     own = [part for part in parts if _is_the_papers_data(data, part)]
     part, recipe = (own or parts)[0], recipe or ("paper" if own else "ours")
     folder = optional_path(output) or Path("runs") / f"{data.path.resolve().name}-{recipe}"

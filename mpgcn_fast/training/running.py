@@ -70,7 +70,7 @@ def train(
         runs = {folder / fold_folder(k): replace(request, fold=k) for k in folds_of(data)}
     else:
         runs = {folder: replace(request, fold=fold)}
-    train_each(data, runs)
+    train_each(data.as_clips(), runs)
     return TrainedRun(folder, tuple(run / FILE_NAME for run in runs))
 
 

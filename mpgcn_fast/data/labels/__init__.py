@@ -28,5 +28,5 @@ def read_labels(path: Path) -> Labels:
         next(each for each in _OF_SHEETS if each.is_header(sheet.header)).read_sheet(sheet, labels)
     if not labels.spans:
         why = f" ({labels.notes})" if str(labels.notes) else ""
-        raise MpgcnError(f"{path}: it has no label with a start and an end{why}")
+        raise MpgcnError(f"{path}: it has no label with a time{why}")
     return labels

@@ -44,8 +44,6 @@ class _Observation:
         labels.notes.name(
             "unused subjects and modifiers", *(each for each in details if each not in _NO_DETAIL)
         )
-        if start == stop:
-            return labels.add_instant(event.behaviour)
         if len(self.lengths) < len(self.files) - 1:
             raise MpgcnError(
                 f"{self.name} has several videos, and this export lacks their lengths; give the "
@@ -57,7 +55,8 @@ class _Observation:
         lengths = [*self.lengths[: len(self.files) - 1], math.inf]
         for file, length in zip(self.files, lengths, strict=True):
             first, last = max(start - file_start, 0), min(stop - file_start, length)
-            if last - first > min(ROUNDING_SECONDS, (stop - start) / 3):
+            holds_instant = start == stop and 0 <= start - file_start < length
+            if holds_instant or last - first > min(ROUNDING_SECONDS, (stop - start) / 3):
                 labels.add(
                     file, Span(round(first, 6), round(last, 6), event.behaviour, where=where)
                 )
@@ -115,7 +114,8 @@ def _read_row(row: dict[str, str], observation: _Observation, labels: Labels, wh
         return observation.add(labels, event, start, stop, where)
     status = (row.get("behaviortype") or row.get("status", "")).upper()
     if status == "POINT":
-        return labels.add_instant(event.behaviour)
+        time = number(row["time"], "the time")
+        return observation.add(labels, event, time, time, where)
     if status != (due := "STOP" if event in observation.started else "START"):
         raise MpgcnError(f"{event.behaviour} needs a {due} here; fix its unpaired events in BORIS")
     observation.toggle(labels, event, number(row["time"], "the time"), where)
@@ -130,11 +130,12 @@ def read_json(project: dict[str, Any], labels: Labels) -> None:
             observations.append(observation)
             events = sorted(stored["events"], key=lambda e: e[0]) if observation.files else []
             for time, subject, behaviour, modifiers, *_ in events:
+                event = _Event(behaviour, subject, modifiers)
+                where = f"{labels.path}, {name} at {time:g} s"
                 if "state" in kinds[behaviour]:
-                    where = f"{labels.path}, {name} at {time:g} s"
-                    observation.toggle(labels, _Event(behaviour, subject, modifiers), time, where)
+                    observation.toggle(labels, event, time, where)
                 else:
-                    labels.add_instant(behaviour)
+                    observation.add(labels, event, time, time, where)
     _finish(observations, labels)
 
 

@@ -80,10 +80,7 @@ def _read(annotations: list[_Annotation], labels: Labels) -> None:
                 if not spans:
                     labels.notes.name("unused results, which are no labelled stretch", tool)
                 for span in spans:
-                    if span.start == span.end:
-                        labels.add_instant(span.label)
-                    else:
-                        labels.add(video, span)
+                    labels.add(video, span)
 
 
 def _spans(value: dict[str, Any], annotation: _Annotation, labels: Labels) -> list[Span]:

@@ -46,6 +46,8 @@ class Hints:
     object_source: Path | None = None  # Ultralytics frames, if the objects are in other files
     coordinates: str | None = None  # of arrays with three channels
     usual_skeleton: Skeleton | None = None  # the model's, for a file that names none
+    facts: tuple[str, ...] = ()  # columns that say something fixed of each person; all are needed
+    usual_facts: bool = False  # also any that is named like one, such as `team`
 
     @staticmethod
     def of(

@@ -55,6 +55,10 @@ def read_poses(
     With `need_objects`, a source in which one of them never appears is refused.
     """
     recording: Recording = reader.read(path, hints)
+    if hints.facts and reader is not table:
+        raise MpgcnError(
+            f"{path} cannot say each person's {hints.facts[0]}; give a table with that column"
+        )
     source = hints.object_source
     if reader is ultralytics_json and need_objects and not source:
         ultralytics_json.require_objects(path, hints.objects)

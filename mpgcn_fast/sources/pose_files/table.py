@@ -56,7 +56,7 @@ class PoseTable:
         """`maker` is `mediapipe` or `sleap`, if it is known that one of those wrote it."""
         self._table, self._hints, self._maker, self._notes = table, hints, maker, Notes()
         header = Header(table.header)
-        self._survey = survey = Survey(table, header, hints.fps)
+        self._survey = survey = Survey(table, header, hints)
         with concerning(table.path):
             self._points, self._score_at = header.points(), header.role("score")
         bare = self._points.get("")
@@ -99,6 +99,8 @@ class PoseTable:
             in_picture=layout.skeleton in _OF_PICTURES or self._maker is not None,
             omits_empty_frames=True,
             notes=self._notes,
+            facts=survey.facts,
+            track_names=survey.ids,
         )
 
     def _chosen(self) -> Choice:
@@ -190,7 +192,7 @@ class PoseTable:
         team_is_used = survey.teams_share_ids or self._ball_row
         roles = ["track", *["team"] * bool(team_is_used), *["joint"] * self._row_a_joint]
         used = {survey.clock.column, survey.clock.rate_column, self._score_at, *choice.columns}
-        used.update(map(survey.roles.get, roles))
+        used.update(map(survey.roles.get, roles), survey.fact_columns)
         unused = [name for at, name in enumerate(self._table.header) if name and at not in used]
         self._notes.name("unused columns", *unused)
         if self._row_a_joint:

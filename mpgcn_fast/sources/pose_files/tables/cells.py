@@ -30,11 +30,11 @@ def texts(block: "pl.DataFrame", column: int) -> "pl.Series":
 def names(block: "pl.DataFrame", column: int) -> "pl.Series":
     """Of people or joints, without the differences that nobody sees."""
     text = texts(block, column)
-    spelt = {name: _one_spelling(name) for name in text.drop_nulls().unique()}
+    spelt = {name: one_spelling(name) for name in text.drop_nulls().unique()}
     return text.replace(spelt) if any(name != same for name, same in spelt.items()) else text
 
 
-def _one_spelling(name: str) -> str:
+def one_spelling(name: str) -> str:
     visible = re.sub(r"\x1b\[[\d;]*m|[\x00\u200b-\u200f\ufeff]", "", plain_text(name))
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(visible.split()))
 

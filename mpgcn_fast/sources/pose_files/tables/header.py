@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from mpgcn_fast.errors import MpgcnError
-from mpgcn_fast.skeleton import canonical_name
+from mpgcn_fast.skeleton import canonical_name, plain_name
 from mpgcn_fast.sources.pose_files.named_points import Channels
 from mpgcn_fast.sources.sheets import column_name, plain_text
 
@@ -39,6 +39,8 @@ _CONFIDENCES = (
     *("c", "conf", "confidence", "score", "likelihood", "visibility", "vis", "visible"),
     *("prob", "probability", "p", "v", "presence"),
 )
+_TEAM = f"(player|person)?(team|club){_NUMBER}"
+_USUAL_FACTS = f"(player|person)?(team|club|squad|side|role|position(group)?|homeaway){_NUMBER}"
 _BRACKETED = r"\s*[(\[].*[)\]]$"
 
 
@@ -58,6 +60,17 @@ class Header:
                 if re.fullmatch(spelling, name):
                     return self._only(name)
         return None
+
+    def usual_facts(self) -> dict[str, int]:
+        """The columns that are named like a fixed fact about a person."""
+        like = [at for at, name in enumerate(self._bare) if re.fullmatch(_USUAL_FACTS, name)]
+        names = dict.fromkeys(fact_name(self.cells[at]) for at in like)
+        return {name: at for name in names if (at := self.fact(name)) is not None}
+
+    def fact(self, name: str) -> int | None:
+        if (place := self._only(canonical_name(name))) is not None or name != "team":
+            return place
+        return next((at for at, bare in enumerate(self._bare) if re.fullmatch(_TEAM, bare)), None)
 
     def seconds_in_unit(self, column: int) -> float | None:
         """Of a time column, if its name says."""
@@ -94,6 +107,11 @@ class Header:
         if len(exact) > 1:
             raise MpgcnError(f"there are two columns named {self.cells[exact[0]]}; remove one")
         return exact[0] if exact else None
+
+
+def fact_name(column: str) -> str:
+    """`Team Name`, `team_id` and `club` are all `team`."""
+    return "team" if re.fullmatch(_TEAM, column_name(column)) else plain_name("fact", column)
 
 
 def is_header(cells: list[str]) -> bool:

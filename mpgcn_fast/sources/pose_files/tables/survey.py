@@ -7,10 +7,12 @@ import numpy as np
 
 from mpgcn_fast.clips.clip import Ids
 from mpgcn_fast.errors import MpgcnError, concerning
+from mpgcn_fast.sources.pose_files.common import Hints
 from mpgcn_fast.sources.pose_files.named_points import is_object
 from mpgcn_fast.sources.pose_files.rows import track_ids
 from mpgcn_fast.sources.pose_files.tables import times
 from mpgcn_fast.sources.pose_files.tables.cells import Doubles, names
+from mpgcn_fast.sources.pose_files.tables.facts import FactColumns, Person
 from mpgcn_fast.sources.pose_files.tables.files import LINE, Table
 from mpgcn_fast.sources.pose_files.tables.header import Header
 
@@ -39,37 +41,45 @@ class Clock:
 
 
 class Survey:
-    def __init__(self, table: Table, header: Header, fps: float | None) -> None:
+    def __init__(self, table: Table, header: Header, hints: Hints) -> None:
         self._table, self._header = table, header
         with concerning(table.path):
             roles = {role: header.role(role) for role in ("frame", "time", *_NAMING_ROLES)}
         self.roles = {role: at for role, at in roles.items() if at is not None}
         self._names = {role: set[str]() for role in _NAMING_ROLES}
-        self._people: set[tuple[str | None, str | None]] = set()  # (team, track)
+        self._people: set[Person] = set()
+        self._facts = FactColumns(table, header, hints)
         self.in_order, self.teams_share_ids, self.has_rows = True, False, False
-        self.clock = self._walk(fps)
+        self.clock = self._walk(hints.fps)
         self.joints = sorted(self._names["joint"])
         self.ball = min(filter(is_object, self._names["track"] | self._names["team"]), default=None)
-        self._ids = track_ids(
-            f"{team}/{track}" if self.teams_share_ids and team else track
-            for team, track in self._people
+        spelt: dict[Person, str] = {
+            (team, track): f"{team}/{track}" if self.teams_share_ids and team else track
+            for team, track in sorted(self._people, key=str)
             if track and track != "-1"
-        )
+        }
+        self.ids = track_ids(spelt.values())
+        people = {who: self.ids[name] for who, name in spelt.items() if not self._is_ball(who)}
+        self.facts = self._facts.by_track(people) if self.has_rows else {}
+        self.fact_columns = [*self._facts.columns.values()]
 
     def tracks(self, block: "pl.DataFrame") -> Ids:
         import polars as pl
 
-        if "track" not in self.roles or not self._ids:
+        if "track" not in self.roles or not self.ids:
             return np.full(len(block), -1, np.int32)
         who = self._column(block, "track")
         if self.teams_share_ids:
             who = (self._column(block, "team") + "/" + who).fill_null(who)
-        ids = who.replace_strict(self._ids, default=-1, return_dtype=pl.Int32)
+        ids = who.replace_strict(self.ids, default=-1, return_dtype=pl.Int32)
         return ids.to_numpy()
 
     def is_ball(self, block: "pl.DataFrame") -> "pl.Series":
         track, team = (self._column(block, role) == self.ball for role in ("track", "team"))
         return track.fill_null(False) | team.fill_null(False)
+
+    def _is_ball(self, person: Person) -> bool:
+        return self.ball is not None and self.ball in person
 
     def _column(self, block: "pl.DataFrame", role: str) -> "pl.Series":
         import polars as pl
@@ -88,10 +98,11 @@ class Survey:
         wants_rate = fps is None and time_at is not None and not clock.stamped
         last, earliest, written_out = -np.inf, np.inf, False
         samples: list[pl.DataFrame] = []
-        for block in table.blocks([*self.roles.values()] or [0]):
+        for block in table.blocks([*self.roles.values(), *self._facts.columns.values()] or [0]):
             moments = pl.Series(clock.stated(table, block), nan_to_null=True)
             keys = pl.DataFrame({role: self._column(block, role) for role in _NAMING_ROLES})
             keys = keys.with_columns(moment=moments, time=moments)
+            self._facts.learn(block, keys.select("team", "track"))
             if wants_rate and time_at is not None:
                 keys = keys.with_columns(time=self._stamps_if_any(block, time_at))
             if not len(keys := keys.drop_nulls("moment")):
