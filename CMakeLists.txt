@@ -16,7 +16,9 @@ find_package(Threads REQUIRED)
 
 add_library(mpgcn_core STATIC
   csrc/clips/detections.cpp
+  csrc/clips/event_finder.cpp
   csrc/clips/events.cpp
+  csrc/clips/feed.cpp
   csrc/clips/fit.cpp
   csrc/clips/gate.cpp
   csrc/clips/keep_tracks.cpp
@@ -24,6 +26,9 @@ add_library(mpgcn_core STATIC
   csrc/clips/reassign.cpp
   csrc/clips/tracker.cpp
   csrc/clips/window.cpp
+  csrc/continuous/network.cpp
+  csrc/continuous/step_engine.cpp
+  csrc/continuous/terms.cpp
   csrc/core/blocks.cpp
   csrc/core/engine.cpp
   csrc/core/fusing.cpp
@@ -31,8 +36,10 @@ add_library(mpgcn_core STATIC
   csrc/cpu/cpu_engine.cpp
   csrc/cpu/instruction_sets.cpp
   csrc/cpu/packing.cpp
+  csrc/cpu/step_engine.cpp
   csrc/cpu/thread_pool.cpp
   csrc/cpu/training.cpp
+  csrc/plan/continuous.cpp
   csrc/plan/fields.cpp
   csrc/plan/plan.cpp
   csrc/plan/records.cpp
@@ -72,6 +79,7 @@ endif()
 # `cuda` is the library with the CUDA engine, if there is one.
 function(add_python_module name cuda)
   pybind11_add_module(${name} NO_EXTRAS
+    ${PROJECT_SOURCE_DIR}/csrc/bindings/feed.cpp ${PROJECT_SOURCE_DIR}/csrc/bindings/steps.cpp
     ${PROJECT_SOURCE_DIR}/csrc/bindings/fitting.cpp ${PROJECT_SOURCE_DIR}/csrc/bindings/module.cpp
     ${PROJECT_SOURCE_DIR}/csrc/bindings/gate.cpp ${PROJECT_SOURCE_DIR}/csrc/bindings/training.cpp)
   target_compile_definitions(${name} PRIVATE MPGCN_MODULE=${name}

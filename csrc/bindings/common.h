@@ -39,6 +39,7 @@ T* at_address(uintptr_t address) {
 
 void bind_cuda(py::module_& module);
 void bind_fitting(py::module_& module);
+void bind_steps(py::module_& module);
 void bind_training(py::module_& module);
 
 }  // namespace mpgcn

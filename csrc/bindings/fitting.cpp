@@ -103,6 +103,7 @@ void bind_fitting(py::module_& module) {
         return over;
       });
   module.def("confidence_scale_of", confidence_scale_of);
+  bind_feed(module);
   bind_gate(module);
 }
 

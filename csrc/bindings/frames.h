@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bindings/common.h"
-#include "clips/detections.h"
+#include "clips/gate.h"
 
 namespace mpgcn {
 
@@ -26,6 +26,13 @@ inline std::vector<FrameView> frame_views(const ClipShape& clip, size_t frames, 
   return views;
 }
 
+inline py::dict as_dict(const std::vector<Change>& changes) {
+  py::dict counts;
+  for (const auto& [what, count] : changes) counts[what] = count;
+  return counts;
+}
+
+void bind_feed(py::module_& module);
 void bind_gate(py::module_& module);
 
 }  // namespace mpgcn

@@ -46,12 +46,6 @@ std::optional<Integers> identify(Gate& gate, const Array& poses, const Array& ob
   return changed ? std::optional(ids) : std::nullopt;
 }
 
-py::dict changes(const Gate& gate) {
-  py::dict counts;
-  for (const auto& [what, count] : gate.changes()) counts[what] = count;
-  return counts;
-}
-
 }  // namespace
 
 void bind_gate(py::module_& module) {
@@ -67,7 +61,7 @@ void bind_gate(py::module_& module) {
       .def("settle_points", settle_points, py::arg("poses").noconvert(),
            py::arg("objects").noconvert(), py::arg("scores").noconvert(), py::arg("tracks"))
       .def("identify", identify)
-      .def("changes", changes)
+      .def("changes", [](const Gate& gate) { return as_dict(gate.changes()); })
       .def_property_readonly("scaled_to_pixels", &Gate::scaled_to_pixels);
 }
 

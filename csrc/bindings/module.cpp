@@ -81,6 +81,7 @@ PYBIND11_MODULE(MPGCN_MODULE, module) {
   module.def("describe_plan", mpgcn::describe_plan);
   mpgcn::bind_cpu(module);
   mpgcn::bind_fitting(module);
+  mpgcn::bind_steps(module);
   mpgcn::bind_training(module);
 #ifdef MPGCN_CUDA_BUILD
   mpgcn::bind_cuda(module);

@@ -1,6 +1,7 @@
 // What a detector gives for each frame, and how a model wants it fitted to its slots.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "plan/streams.h"
@@ -32,6 +33,10 @@ struct Extent {
 };
 
 Extent extent_of(const float* pose, const ClipShape& clip);
+
+inline bool any_seen(const float* points, size_t values) {
+  return std::any_of(points, points + values, [](float value) { return value != 0; });
+}
 
 // Reorders `values`, of which there must be some.
 float median(std::vector<float>& values);

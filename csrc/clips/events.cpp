@@ -12,10 +12,14 @@ constexpr int64_t kQuarters = 4;
 
 }  // namespace
 
-void EventMerger::set_threshold(double threshold) {
+void require_threshold(double threshold) {
   if (!(threshold >= 0 && threshold <= 1)) {
     fail(ErrorKind::kBadInput, "the threshold must be from 0 to 1, got ", threshold);
   }
+}
+
+void EventMerger::set_threshold(double threshold) {
+  require_threshold(threshold);
   threshold_ = threshold;
 }
 

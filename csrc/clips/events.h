@@ -11,6 +11,8 @@ namespace mpgcn {
 
 constexpr double kDefaultThreshold = 0.5;
 
+void require_threshold(double threshold);
+
 struct Event {
   double start, end;  // in frames
   int label;

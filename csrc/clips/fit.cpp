@@ -21,13 +21,11 @@ void require_inside(double mean_x, double mean_y, FrameSize size) {
 }
 
 bool has_anybody(const FrameView& frame, const ClipShape& clip) {
-  const float* const end = frame.poses + size_t(frame.people) * clip.joints * clip.channels;
-  return std::any_of(frame.poses, end, [](float value) { return value != 0; });
+  return any_seen(frame.poses, size_t(frame.people) * clip.joints * clip.channels);
 }
 
 bool has_objects(const FrameView& frame, const ClipShape& clip) {
-  const float* const end = frame.objects + clip.objects * clip.channels;
-  return std::any_of(frame.objects, end, [](float value) { return value != 0; });
+  return any_seen(frame.objects, clip.objects * clip.channels);
 }
 
 // When everybody vanishes for a moment, frames were lost or the detector blinked, and a network

@@ -13,8 +13,9 @@ constexpr double kLastPosition = 1e15;  // whole numbers of frames are exact up 
 constexpr int kMostFramesForOne = 8;    // should times come closer together than the rate says
 
 int window_length(const Fitting& fitting, const WindowOptions& options) {
-  if (!(options.fps >= 0 && options.fps <= 1e5) || options.hop < 0 || options.size.height < 0) {
-    fail(ErrorKind::kBadInput, "a stream's rate, hop and frame height must be positive");
+  require_stream_rate(options.fps, options.length ? 0 : fitting.fps);
+  if (options.hop < 0 || options.size.height < 0) {
+    fail(ErrorKind::kBadInput, "a stream's hop and frame height must be positive");
   }
   if (fitting.frame_height && !options.size.height) {
     fail(ErrorKind::kBadInput, "this model reads pixels of a ", fitting.frame_height,
@@ -22,10 +23,6 @@ int window_length(const Fitting& fitting, const WindowOptions& options) {
   }
   double length = options.length ? options.length : fitting.window;
   if (!options.length && fitting.fps > 0) {
-    if (options.fps == 0) {
-      fail(ErrorKind::kBadInput, "this model was trained at ", fitting.fps,
-           " frames a second and the input states no frame rate; give it (--fps)");
-    }
     length = larger(1., std::round(length * options.fps / fitting.fps));
   }
   if (length < 1 || length > kMaxLength) {
@@ -35,6 +32,21 @@ int window_length(const Fitting& fitting, const WindowOptions& options) {
 }
 
 }  // namespace
+
+void require_stream_rate(double fps, double model_fps) {
+  if (!(fps >= 0 && fps <= 1e5)) fail(ErrorKind::kBadInput, "a stream's rate must be positive");
+  if (model_fps > 0 && fps == 0) {
+    fail(ErrorKind::kBadInput, "this model was trained at ", model_fps,
+         " frames a second and the input states no frame rate; give it (--fps)");
+  }
+}
+
+void require_later_frame(double position, bool is_in_order) {
+  if (!(position < kLastPosition) || !is_in_order) {
+    fail(ErrorKind::kBadInput,
+         "a frame's time must be in seconds, and not before the last frame's");
+  }
+}
 
 Window::Window(const Fitting& fitting, const WindowOptions& options)
     : fitting(fitting),
@@ -63,10 +75,7 @@ bool Window::push(const FrameView& view, double time, bool settled) {
   const double next = frames_.empty() ? 0 : frames_.back().position + 1;
   const double position = time < 0 ? next : time * rate;
   require_head_count(view.people);
-  if (!(position < kLastPosition) || (!frames_.empty() && position < frames_.back().position)) {
-    fail(ErrorKind::kBadInput,
-         "a frame's time must be in seconds, and not before the last frame's");
-  }
+  require_later_frame(position, frames_.empty() || position >= frames_.back().position);
   const ClipShape& clip = fitting.clip;
   Frame frame = std::move(spare_);
   frame.position = position;
@@ -129,11 +138,8 @@ bool Window::fit(const FittedClip& out) const {
   if (fitting.reassignment != kByTracks) return true;
   // Short gaps are bridged, so an end that is still empty has been so up to the window's middle.
   const size_t values = fitting.clip.pose_values() / fitting.clip.frames;
-  const auto has_anybody = [&](int frame) {
-    const float* const poses = out.poses + frame * values;
-    return std::any_of(poses, poses + values, [](float value) { return value != 0; });
-  };
-  return has_anybody(0) && has_anybody(fitting.clip.frames - 1);
+  return any_seen(out.poses, values) &&
+         any_seen(out.poses + (fitting.clip.frames - 1) * values, values);
 }
 
 }  // namespace mpgcn

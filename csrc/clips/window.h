@@ -19,6 +19,10 @@ struct WindowOptions {
 // A shorter gap between time stamps is a slow camera or detector, and the nearest frame fills it.
 constexpr double kShortestHoleSeconds = 0.25, kShortestHoleSteps = 3;
 
+// Throws unless a source of that rate can feed a model of that rate. Zero is unknown.
+void require_stream_rate(double fps, double model_fps);
+void require_later_frame(double position, bool is_in_order);
+
 class Window {
  public:
   Window(const Fitting& fitting, const WindowOptions& options);

@@ -20,6 +20,9 @@ Precision parse_precision(const std::string& name) {
 }
 
 Engine::Engine(const Plan& plan) : shape(plan.shape) {
+  if (plan.continuous) {
+    fail(ErrorKind::kUnsupported, "this model is continuous, so it takes a stream and not clips");
+  }
   const Linear head = plan.classifier(kPersonLogits);
   person_weight_.assign(head.weight.begin(), head.weight.end());
   person_bias_.assign(head.bias.begin(), head.bias.end());

@@ -4,34 +4,10 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/matching.h"
+
 namespace mpgcn {
 namespace {
-
-template <class... Parts>
-[[noreturn]] void refuse(const Stage& stage, const Parts&... reason) {
-  fail(ErrorKind::kUnsupported, "the native engines have no kernel for stage '", stage.name,
-       "': ", reason...);
-}
-
-template <class Kind>
-bool is(const Stage& stage) {
-  return std::holds_alternative<Kind>(stage.operation);
-}
-
-template <class Kind>
-const Kind& expect(const Stage& stage, const char* wanted) {
-  if (!is<Kind>(stage)) refuse(stage, "in its place they need ", wanted);
-  return std::get<Kind>(stage.operation);
-}
-
-void require_offsets(const Stage& stage, const Offsets& found, const Offsets& wanted) {
-  const auto show = [](const Offsets& offsets) {
-    std::string shown;
-    for (int offset : offsets) shown += " " + std::to_string(offset);
-    return shown;
-  };
-  if (found != wanted) refuse(stage, "it reads the frames at", show(found), ", not", show(wanted));
-}
 
 void require_whole_clip(const Stage& stage, Pooling pooling) {
   if (pooling != Pooling::kClip) refuse(stage, "it does not pool over the whole clip");
@@ -66,7 +42,7 @@ class Fuser {
 
     const Stage& join = fuse_blocks(plan_.input_of(head), 2, network_.main);
     expect<Join>(join, "a join");
-    require_precision(join);
+    require_precision(join, precision_);
     if (join.inputs.size() > kStreamKinds) refuse(join, "it joins over ", kStreamKinds, " values");
     for (size_t input : join.inputs) {
       FusedBranch& branch = network_.branches.emplace_back();
@@ -119,7 +95,7 @@ class Fuser {
   const Stage& fuse_gate(const Stage& stage, FusedBlock& block) {
     const AttentionGate gate = is<Relu>(stage) ? gate_of_zeros(stage.output.width)
                                                : expect<AttentionGate>(stage, "a gate or a ReLU");
-    require_precision(stage);
+    require_precision(stage, precision_);
     require_whole_clip(stage, gate.pools_over);
     if (!same(gate.group_of, network_.groups.of_node)) {
       refuse(stage, "its groups are not those of the first gate");
@@ -138,7 +114,7 @@ class Fuser {
 
   const Stage& fuse_temporal(const Stage& stage, int max_stride, FusedBlock& block) {
     const auto& temporal = expect<MultiScaleTemporal>(stage, "a multi-scale temporal stage");
-    require_precision(stage);
+    require_precision(stage, precision_);
     if (temporal.stride > max_stride) refuse(stage, "its stride is over ", max_stride);
     if (temporal.taps.size() != kTapBranches) {
       refuse(stage, "it has ", temporal.taps.size(), " convolutions, not ", kTapBranches);
@@ -160,7 +136,7 @@ class Fuser {
   const Stage& fuse_graph_conv(const Stage& stage, FusedBlock& block) {
     const GraphConv& conv = expect<GraphConv>(stage, "a graph convolution");
     const Stage& source = plan_.input_of(stage);
-    require_precision(stage);
+    require_precision(stage, precision_);
     BlockShape& shape = block.shape;
     shape.in_width = is<InputStream>(source) ? kStreamWidth : source.output.width;
     shape.width = stage.output.width;
@@ -211,12 +187,6 @@ class Fuser {
     stage.frame_gate = stage.group_gate = gate;
     stage.norm = {gate.bias, gate.bias};
     return stage;
-  }
-
-  void require_precision(const Stage& stage) const {
-    if (stage.precision == LeastPrecision::kFp32 && precision_ != Precision::kFp32) {
-      refuse(stage, "it needs fp32, and its block would run in 16 bits; use the CPU in fp32");
-    }
   }
 
   template <class T>

@@ -53,20 +53,6 @@ struct ProcessState {
   ContextPool<Context> contexts;
 };
 
-int resolve_threads(int threads) {
-  if (threads < 0 || threads > kMaxThreads) {
-    fail(ErrorKind::kUnsupported, "threads must be from 1 to ", kMaxThreads, ", got ", threads);
-  }
-  if (threads > 0) return threads;
-  int cores = int(std::thread::hardware_concurrency());
-#ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    cores = CPU_COUNT(&allowed);
-  }
-#endif
-  return std::clamp(cores, 1, kMostDefaultThreads);
-}
-
 class CpuEngine final : public Engine {
  public:
   CpuEngine(const Plan& plan, Precision precision, int threads)
@@ -88,8 +74,7 @@ class CpuEngine final : public Engine {
   }
 
   std::string describe() const override {
-    return std::string(kernels_.instruction_set) + ", " + std::to_string(threads_) +
-           (threads_ == 1 ? " thread" : " threads");
+    return describe_threads(kernels_.instruction_set, threads_);
   }
 
  private:
@@ -259,6 +244,25 @@ class CpuEngine final : public Engine {
 };
 
 }  // namespace
+
+int resolve_threads(int threads) {
+  if (threads < 0 || threads > kMaxThreads) {
+    fail(ErrorKind::kUnsupported, "threads must be from 1 to ", kMaxThreads, ", got ", threads);
+  }
+  if (threads > 0) return threads;
+  int cores = int(std::thread::hardware_concurrency());
+#ifdef __linux__
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    cores = CPU_COUNT(&allowed);
+  }
+#endif
+  return std::clamp(cores, 1, kMostDefaultThreads);
+}
+
+std::string describe_threads(const char* instruction_set, int threads) {
+  return std::string(instruction_set) + ", " + std::to_string(threads) +
+         (threads == 1 ? " thread" : " threads");
+}
 
 std::unique_ptr<Engine> make_engine(const Plan& plan, Precision precision, int threads) {
   return std::make_unique<CpuEngine>(plan, precision, resolve_threads(threads));

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "core/engine.h"
+#include "continuous/step_engine.h"
 
 namespace mpgcn::cpu {
 
@@ -13,5 +13,10 @@ std::unique_ptr<Engine> make_engine(const Plan& plan, Precision precision, int t
 
 // Multiply-adds a second that the kernels' instructions reach on registers alone.
 double measure_peak(Precision precision, int threads);
+
+std::unique_ptr<StepEngine> make_step_engine(const Plan& plan, Precision precision, int threads);
+
+int resolve_threads(int threads);
+std::string describe_threads(const char* instruction_set, int threads);
 
 }  // namespace mpgcn::cpu

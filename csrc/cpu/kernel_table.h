@@ -2,7 +2,7 @@
 // Activations are node-major, so a node's track through the frames is one contiguous matrix.
 #pragma once
 
-#include "core/blocks.h"
+#include "continuous/work.h"
 #include "train/pass_call.h"
 
 namespace mpgcn::cpu {
@@ -88,6 +88,38 @@ struct StreamCall {
   void* out;  // [nodes, frames, kStreamWidth]
 };
 
+// A CausalBlock. Its ring [remembered steps, nodes, three quarters] is `ring_at` floats into each
+// track's memory.
+struct PackedCausal {
+  int nodes, in_width, width, dilation, partitions;
+  bool identity_skip;
+  Edges edges;
+  PackedLinear graph, project, taps[kTapBranches];
+  Span<float> node_bias, pool_scale, pool_shift;
+  size_t ring_at;
+};
+
+template <class T>
+struct Rows {
+  T* values;
+  size_t stride;
+
+  MPGCN_INLINE T* operator[](size_t row) const { return values + row * stride; }
+};
+
+// A continuous model's kernels, each on as many rows as the scratch holds.
+struct CausalKernels {
+  void (*block)(const PackedCausal&, Span<Entry>, Rows<const float> in, Rows<float> out,
+                const Scratch&);
+  // out = in · weights. It writes whole tiles of rows.
+  void (*linear)(const PackedLinear&, int rows, int depth, Rows<const float> in, Rows<float> out,
+                 const Scratch&);
+  // One person's x · sigmoid(gate + own_gate) + message, in place. `own_gate` may be null.
+  void (*meet)(Rows<float> x, int nodes, int width, const float* gate, const float* own_gate,
+               const float* message);
+  void (*mean)(Rows<const float> x, int nodes, int width, float* out);
+};
+
 struct PassRange {
   int first_frame, end_frame, first_node, end_node;
 };
@@ -128,6 +160,7 @@ struct KernelTable {
   double (*peak)(int rounds);
   void (*pass)(const train::PassCall&, const PassRange&);
   ProductKernels products;
+  CausalKernels causal;
 };
 
 }  // namespace mpgcn::cpu

@@ -22,27 +22,8 @@ uint32_t nearest_bf16(float weight) {
   return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
-PackedLinear pack_linear(const Linear& linear, const KernelTable& kernels, Storage& storage) {
-  const int lanes = kernels.lanes, columns = round_up(linear.columns, lanes);
-  const int words = linear.rows * kernels.value_bytes / 4;
-  uint32_t* const panels = storage.make<uint32_t>(size_t(words) * columns);
-  float* const bias = storage.make<float>(columns);
-  std::copy(linear.bias.begin(), linear.bias.end(), bias);
-  for (int first = 0, width; first < columns; first += width) {
-    width = lanes * panel_vectors((columns - first) / lanes, kernels.widest_panel);
-    const int filled = std::min(width, linear.columns - first);
-    for (int word = 0; word < words; ++word) {
-      uint32_t* out = panels + size_t(first) * words + word * width;
-      const float* in = &linear.weight[size_t(word) * 4 / kernels.value_bytes * linear.columns];
-      in += first;
-      for (int c = 0; c < filled; ++c) {
-        out[c] = kernels.value_bytes == 4
-                     ? bits_of(in[c])
-                     : nearest_bf16(in[c]) | nearest_bf16(in[c + linear.columns]) << 16;
-      }
-    }
-  }
-  return {panels, bias, words, columns};
+Edges keep_edges(const Edges& edges, Storage& storage) {
+  return {storage.keep(edges.starts), storage.keep(edges.sources), storage.keep(edges.weights)};
 }
 
 // The tile size that wastes least on padded rows, on idle threads and on starting tiles.
@@ -93,13 +74,35 @@ void schedule(const FusedBlock& block, int nodes, int threads, Storage& storage,
 
 }  // namespace
 
+PackedLinear pack_linear(const Linear& linear, const KernelTable& kernels, Storage& storage) {
+  const int lanes = kernels.lanes, columns = round_up(linear.columns, lanes);
+  const int words = linear.rows * kernels.value_bytes / 4;
+  uint32_t* const panels = storage.make<uint32_t>(size_t(words) * columns);
+  float* const bias = storage.make<float>(columns);
+  std::copy(linear.bias.begin(), linear.bias.end(), bias);
+  for (int first = 0, width; first < columns; first += width) {
+    width = lanes * panel_vectors((columns - first) / lanes, kernels.widest_panel);
+    const int filled = std::min(width, linear.columns - first);
+    for (int word = 0; word < words; ++word) {
+      uint32_t* out = panels + size_t(first) * words + word * width;
+      const float* in = &linear.weight[size_t(word) * 4 / kernels.value_bytes * linear.columns];
+      in += first;
+      for (int c = 0; c < filled; ++c) {
+        out[c] = kernels.value_bytes == 4
+                     ? bits_of(in[c])
+                     : nearest_bf16(in[c]) | nearest_bf16(in[c + linear.columns]) << 16;
+      }
+    }
+  }
+  return {panels, bias, words, columns};
+}
+
 PackedBlock pack_block(const FusedBlock& block, int nodes, int threads, const KernelTable& kernels,
                        Storage& storage) {
   const auto pack = [&](const Linear& linear) { return pack_linear(linear, kernels, storage); };
   PackedBlock packed;
   packed.shape = block.shape;
-  packed.edges = {storage.keep(block.edges.starts), storage.keep(block.edges.sources),
-                  storage.keep(block.edges.weights)};
+  packed.edges = keep_edges(block.edges, storage);
   packed.graph = pack(block.graph);
   packed.project = pack(block.project);
   for (int branch = 0; branch < kTapBranches; ++branch) {
@@ -116,6 +119,18 @@ PackedBlock pack_block(const FusedBlock& block, int nodes, int threads, const Ke
   packed.gate_shift = storage.keep(block.gate_shift);
   schedule(block, nodes, threads, storage, packed);
   return packed;
+}
+
+PackedCausal pack_causal(const CausalBlock& block, size_t& memory_floats,
+                         const KernelTable& kernels, Storage& storage) {
+  const auto pack = [&](const Linear& linear) { return pack_linear(linear, kernels, storage); };
+  const size_t ring_at = memory_floats;
+  memory_floats += size_t(remembered_steps(block.dilation)) * block.nodes * (block.width / 4 * 3);
+  return {block.nodes, block.in_width, block.width, block.dilation, block.partitions,
+          block.identity_skip, keep_edges(block.edges, storage), pack(block.graph),
+          pack(block.project), {pack(block.taps[0]), pack(block.taps[1])},
+          storage.keep(block.node_bias), storage.keep(block.pool.scale),
+          storage.keep(block.pool.shift), ring_at};
 }
 
 }  // namespace mpgcn::cpu

@@ -99,7 +99,9 @@ Plan parse_plan(const void* bytes, size_t size) {
   if (records.empty() || records[0].kind != "header") damaged("it has no header");
   read_header(Fields(records[0]), plan);
   const bool has_probe = records.back().kind == "probe";
-  for (size_t index = 1; index < records.size() - has_probe; ++index) {
+  const bool is_continuous = records.size() > 1 && records[1].kind == "continuous";
+  if (is_continuous) plan.continuous = read_continuous(Fields(records[1]), plan.fitting.fps, shape);
+  for (size_t index = 1 + is_continuous; index < records.size() - has_probe; ++index) {
     plan.stages.push_back(read_stage(records[index], plan.stages, shape));
   }
   if (has_probe) plan.probe = read_probe(Fields(records.back()), shape);

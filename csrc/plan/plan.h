@@ -3,6 +3,7 @@
 #pragma once
 
 #include "clips/detections.h"
+#include "plan/continuous.h"
 #include "plan/stages.h"
 
 namespace mpgcn {
@@ -23,6 +24,7 @@ struct Plan {
   // The first and no other is the Keypoints. All lead to the heads kLogits and kPersonLogits.
   std::vector<Stage> stages;
   Probe probe;
+  std::optional<Continuous> continuous;  // none for a model of clips
   Keeper keeper;
 
   const Stage& input_of(const Stage& stage) const { return stages[stage.inputs[0]]; }

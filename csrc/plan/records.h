@@ -11,7 +11,7 @@
 
 namespace mpgcn {
 
-constexpr int kPlanVersion = 2;
+constexpr int kPlanVersion = 3;
 constexpr int kMaxCount = 1 << 28;
 
 using Shape = std::vector<int>;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/streams.h"
+#include "plan/terms.h"
 
 namespace mpgcn {
 
@@ -32,6 +33,7 @@ struct NetworkShape {
   int graphs;  // 1, or one a person
   int nodes;   // in one graph
   int classes, person_classes;
+  int facts = 0, fact_values[kMaxFacts] = {};  // what a continuous model knows of each person
   int feature_frames, feature_width;  // of the value that the logits are pooled from
 
   MPGCN_INLINE size_t feature_values() const {

@@ -33,13 +33,13 @@ struct StageReader : Fields {
 
 Operation read_keypoints(StageReader& in) {
   if (!in.inputs.empty()) in.damaged("the inputs do not suit the stage");
-  in.output = {ValueShape::kPoints, in.network.clip.frames, in.network.clip.channels};
+  in.output = {ValueShape::kPoints, in.network.clip.frames, in.network.clip.channels, in.network.nodes};
   return Keypoints{in.pooling(), in.flag("masked")};
 }
 
 Operation read_input_stream(StageReader& in) {
   const ValueShape points = in.only_input(ValueShape::kPoints);
-  in.output = {ValueShape::kActivation, points.frames, 2 * points.width};
+  in.output = {ValueShape::kActivation, points.frames, 2 * points.width, points.nodes};
   InputStream stage;
   stage.stream = StreamKind(in.choice("stream", {"joint", "joint-motion", "bone", "bone-motion"}));
   if (stage.stream == kJointMotion || stage.stream == kBoneMotion) {
@@ -50,7 +50,7 @@ Operation read_input_stream(StageReader& in) {
 }
 
 Edges read_edges(StageReader& in, int partitions) {
-  const int nodes = in.network.nodes, cells = nodes * partitions;
+  const int nodes = in.output.nodes, cells = nodes * partitions;
   const Span<int32_t> starts = in.integers("edges.starts", {cells + 1}, 0, kMaxCount);
   if (starts[0] != 0 || !std::is_sorted(starts.begin(), starts.end())) {
     in.damaged("the edges are out of order");
@@ -66,7 +66,7 @@ Operation read_graph_conv(StageReader& in) {
   stage.partitions = in.extent("weight", 0, 1, kMaxEdgePartitions);
   stage.edges = read_edges(in, stage.partitions);
   stage.weight = in.floats("weight", {stage.partitions, in_width, width});
-  stage.node_bias = in.floats("node_bias", {in.network.nodes, width});
+  stage.node_bias = in.floats("node_bias", {in.output.nodes, width});
   stage.identity_skip = in.integer("identity_skip", 0, in_width == width);
   return stage;
 }
@@ -93,7 +93,7 @@ Operation read_multi_scale_temporal(StageReader& in) {
 }
 
 Operation read_attention_gate(StageReader& in) {
-  const int width = in.only_input(ValueShape::kActivation).width, nodes = in.network.nodes;
+  const int width = in.only_input(ValueShape::kActivation).width, nodes = in.output.nodes;
   const int hidden = in.extent("squeeze.weight", 1, 1, width);
   AttentionGate stage;
   stage.pools_over = in.pooling();
@@ -115,10 +115,11 @@ Operation read_relu(StageReader& in) {
 
 Operation read_join(StageReader& in) {
   if (in.inputs.empty()) in.damaged("there is nothing to join");
-  in.output = {ValueShape::kActivation, in.inputs[0].frames, 0};
+  in.output = {ValueShape::kActivation, in.inputs[0].frames, 0, in.inputs[0].nodes};
   for (const ValueShape& input : in.inputs) {
-    if (input.type != ValueShape::kActivation || input.frames != in.output.frames) {
-      in.damaged("the inputs are not activations of the same frames");
+    if (input.type != ValueShape::kActivation || input.frames != in.output.frames ||
+ input.nodes != in.output.nodes) {
+      in.damaged("the inputs are not activations of the same frames and nodes");
     }
     in.output.width += input.width;
   }
@@ -134,8 +135,61 @@ Operation read_pooled_head(StageReader& in) {
   const int classes = stage.each_person ? in.network.person_classes : in.network.classes;
   stage.classifier = in.linear("classifier", features.width, classes);
   const int frames = stage.pools_over == Pooling::kClip ? 1 : features.frames;
-  in.output = {ValueShape::kScores, frames, classes};
+  in.output = {ValueShape::kScores, frames, classes, 1};
   return stage;
+}
+
+Term read_term(StageReader& in, const int32_t* fields) {
+  const NetworkShape& network = in.network;
+  const int points = Term::kFirstObject + network.clip.objects, axes = network.clip.axes;
+  Term term{fields[0], fields[1], fields[2], axes + 2};
+  const bool is_fact = term.form == Term::kFact;
+  if (term.form >= Term::kForms || term.point >= (is_fact ? network.facts : points) ||
+      term.anchor >= points) {
+    in.damaged("a term is out of range");
+  }
+  const auto is_nearest = [](int point) { return point == Term::kNeighbour || point == Term::kRival; };
+  const bool is_motion = term.form == Term::kVelocity || term.form == Term::kAcceleration;
+  if (is_motion && (is_nearest(term.point) || is_nearest(term.anchor))) {
+    in.unknown("a term with the motion of the nearest person");
+  }
+  if (is_fact) term.width = network.fact_values[term.point];
+  if (term.form == Term::kPlace) term.width = axes * (1 + int(std::size(kPlaceWaves)));
+  if (term.form == Term::kConfidence) term.width = 1;
+  return term;
+}
+
+Operation read_input_terms(StageReader& in) {
+  in.only_input(ValueShape::kPoints);
+  const int count = in.extent("terms", 0, 1, kMaxWidth);
+  const Span<int32_t> fields = in.integers("terms", {count, 3}, 0, kMaxCount);
+  InputTerms stage;
+  int width = 0;
+  for (int index = 0; index < count; ++index) {
+    width += stage.terms.emplace_back(read_term(in, &fields[3 * index])).width;
+  }
+  in.output.type = ValueShape::kActivation;
+  in.output.width = in.extent("norm.scale", 0, width, kMaxWidth);
+  stage.norm = in.affine("norm", in.output.width);
+  return stage;
+}
+
+Operation read_meeting(StageReader& in) {
+  const int width = in.only_input(ValueShape::kActivation).width;
+  Meeting stage;
+  stage.squeeze = in.linear("squeeze", width, width);
+  stage.frame_gate = in.linear("frame_gate", width, width);
+  stage.message = in.linear("message", width, width);
+  if (in.has("person_gate")) {
+    stage.person_gate = {width, width, in.floats("person_gate", {width, width}), {}};
+  }
+  return stage;
+}
+
+Operation read_pool_people(StageReader& in) {
+  in.only_input(ValueShape::kActivation);
+  in.output.nodes = 1;
+  return PoolPeople{};
 }
 
 }  // namespace
@@ -151,6 +205,9 @@ Stage read_stage(const Record& record, const std::vector<Stage>& earlier,
       {"relu", read_relu},
       {"join", read_join},
       {"pooled_head", read_pooled_head},
+      {"input_terms", read_input_terms},
+      {"meeting", read_meeting},
+      {"pool_people", read_pool_people},
   };
   StageReader in{Fields(record), network, {}, {}};
   const auto reader = kReaders.find(record.kind);

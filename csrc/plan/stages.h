@@ -4,6 +4,7 @@
 
 #include "plan/records.h"
 #include "plan/shapes.h"
+#include "plan/terms.h"
 
 namespace mpgcn {
 
@@ -66,13 +67,30 @@ struct PooledHead {
   Linear classifier;
 };
 
+// What a continuous model reads of each joint.
+struct InputTerms {
+  std::vector<Term> terms;
+  Affine norm;  // also over the padding that follows the terms
+};
+
+// x · sigmoid(frame_gate(h) + person_gate(own mean)) + message(h), where h is the ReLU of squeeze
+// of the maximum over the people's means.
+struct Meeting {
+  Linear squeeze, frame_gate, message;
+  Linear person_gate;  // empty for people of one joint
+};
+
+// One node: the maximum over the people's means, or zero.
+struct PoolPeople {};
+
 using Operation = std::variant<Keypoints, InputStream, GraphConv, MultiScaleTemporal, AttentionGate,
-                               Relu, Join, PooledHead>;
+                               Relu, Join, PooledHead, InputTerms, Meeting, PoolPeople>;
 
 // What a stage gives. An activation has [nodes, frames, width] for each graph.
 struct ValueShape {
   enum Type { kPoints, kActivation, kScores } type;
   int frames, width;
+  int nodes = 0;
 };
 
 struct Stage {

@@ -79,6 +79,8 @@ struct PassCall {
 
   void* windows;
   int in_frames, stride;
+  int dilation;          // of every branch, besides its own
+  const float* present;  // [clips, frames], 1 or 0. With it, the taps read only the past
 };
 
 }  // namespace mpgcn::train

@@ -34,9 +34,19 @@ struct Track {
                      in_quarter(row_at(time, p.in_frames), branch));
   }
 
-  // After the norm and ReLU, and zero outside the clip.
+  // From an output's frame to the frame that a tap reads. The max-pool's are those of branch 0.
+  MPGCN_PASS int offset(int branch, int tap) const {
+    return (tap - (p.present ? 2 : 1)) * (branch + 1) * p.dilation;
+  }
+
+  MPGCN_PASS bool is_present(int time) const {
+    return time >= 0 && time < p.in_frames &&
+           (!p.present || p.present[size_t(row.clip) * p.in_frames + time] != 0);
+  }
+
+  // After the norm and ReLU, and zero outside the clip or while the person is away.
   MPGCN_PASS V hidden(int branch, int time) const {
-    if (time < 0 || time >= p.in_frames) return V{};
+    if (!is_present(time)) return V{};
     const int normed = 3 * p.grid.width;
     const float* const statistics = p.statistics + branch * p.grid.width + c;
     return M::relu(projected(branch, time) * M::load(statistics + kScale * normed) +
@@ -59,12 +69,12 @@ struct Unfold {
     for (int index = 0; index < kTapBranches * kTaps; ++index) {
       const int branch = index / kTaps, tap = index % kTaps;
       M::store(static_cast<Value*>(p.windows) + track.in_window(row.index, branch, tap),
-               track.hidden(branch, centre + (tap - 1) * (branch + 1)));
+               track.hidden(branch, centre + track.offset(branch, tap)));
     }
-    auto peak = track.hidden(track.kPool, centre);
+    auto peak = track.hidden(track.kPool, centre + track.offset(0, 0));
     MPGCN_UNROLL
-    for (int side = -1; side <= 1; side += 2) {
-      const auto other = track.hidden(track.kPool, centre + side);
+    for (int tap = 1; tap < kTaps; ++tap) {
+      const auto other = track.hidden(track.kPool, centre + track.offset(0, tap));
       peak = M::where_greater(other, peak, other, peak);
     }
     Value* const out = static_cast<Value*>(p.out);
@@ -97,13 +107,14 @@ struct Fold {
                        track.in_quarter(out_row(centre), branch));
     };
     Value* const out = static_cast<Value*>(p.out);
+    const bool was_read = track.is_present(row.time);
     MPGCN_UNROLL
     for (int branch = 0; branch < kTapBranches; ++branch) {
       V sum = {};
       MPGCN_UNROLL
       for (int tap = 0; tap < kTaps; ++tap) {
-        const int centre = row.time - (tap - 1) * (branch + 1);
-        if (!is_centre(centre)) continue;
+        const int centre = row.time - track.offset(branch, tap);
+        if (!was_read || !is_centre(centre)) continue;
         sum = sum + M::stream(static_cast<const Value*>(p.windows) +
                               track.in_window(out_row(centre), branch, tap));
       }
@@ -112,14 +123,15 @@ struct Fold {
 
     const V own = track.hidden(track.kPool, row.time);
     const auto if_beats = [&](int offset, V value) {
-      const V other = track.hidden(track.kPool, row.time + offset);
+      const V other = track.hidden(track.kPool, row.time + offset * p.dilation);
       return offset < 0 ? M::where_greater(own, other, value, V{})
                         : M::where_greater(other, own, V{}, value);
     };
-    const V before = if_beats(-2, grad(track.kPool, row.time - 1));
-    const V after = if_beats(2, grad(track.kPool, row.time + 1));
-    const V pooled =
-        if_beats(-1, before + if_beats(1, grad(track.kPool, row.time))) + if_beats(1, after);
+    const auto as_tap = [&](int tap) {
+      return was_read ? grad(track.kPool, row.time - track.offset(0, tap)) : V{};
+    };
+    const V before = if_beats(-2, as_tap(2)), after = if_beats(2, as_tap(0));
+    const V pooled = if_beats(-1, before + if_beats(1, as_tap(1))) + if_beats(1, after);
     M::store(out + track.in_quarter(row.index, track.kPool), pooled);
     M::store(out + track.in_quarter(row.index, track.kPlain), grad(track.kPlain, row.time));
   }

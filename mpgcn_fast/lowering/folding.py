@@ -1,10 +1,14 @@
 """From a stored MP-GCN to its list of stages, with norms folded and edges packed."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from mpgcn_fast.clips.clip import Floats
 from mpgcn_fast.errors import MpgcnError
-from mpgcn_fast.graph import PARTITION_COUNT
+from mpgcn_fast.graph import PARTITION_COUNT, Graph
 from mpgcn_fast.lowering.stages import (
     LOGITS,
     PERSON_LOGITS,
@@ -34,7 +38,7 @@ MOTION_OFFSETS = (1, 2)
 class WeightReader:
     """Reads the weights whose names start with `prefix`."""
 
-    def __init__(self, model: StoredModel[ModelSpec], prefix: str = "") -> None:
+    def __init__(self, model: StoredModel[Any], prefix: str = "") -> None:
         self.model, self.prefix = model, prefix
 
     def tensor(self, name: str, *shape: int) -> Floats:
@@ -67,8 +71,11 @@ def stages_of(model: StoredModel[ModelSpec]) -> list[Stage]:
     stages: list[Stage] = [keypoints]
 
     def add_blocks(prefix: str, shapes: list[BlockShape]) -> str:
-        fold_temporal = _fold_plain if network.temporal == "plain" else _fold_multi_scale
-        folds = {"spatial": _fold_spatial, "temporal": fold_temporal, "attention": _fold_attention}
+        folds: dict[str, Callable[..., Stage]] = {
+            "spatial": partial(fold_spatial, graph=spec.graph),
+            "temporal": _fold_plain if network.temporal == "plain" else fold_multi_scale,
+            "attention": _fold_attention,
+        }
         for index, shape in enumerate(shapes):
             for part, fold in folds.items():
                 name = f"{prefix}.{index}.{part}"
@@ -111,7 +118,7 @@ def _fold_plain(name: str, source: str, weights: WeightReader, shape: BlockShape
     )
 
 
-def _fold_multi_scale(name: str, source: str, weights: WeightReader, shape: BlockShape) -> Stage:
+def fold_multi_scale(name: str, source: str, weights: WeightReader, shape: BlockShape) -> MultiScaleTemporal:
     width, quarter = shape.width, shape.width // 4
     norm = weights.norm("norm", width)
     project = weights.normed("project", "project_norm", width, 3 * quarter)
@@ -163,8 +170,8 @@ def _fold_attention(name: str, source: str, weights: WeightReader, shape: BlockS
     )
 
 
-def _fold_spatial(name: str, source: str, weights: WeightReader, shape: BlockShape) -> Stage:
-    graph, (in_width, width, _) = weights.model.spec.graph, shape
+def fold_spatial(name: str, source: str, weights: WeightReader, shape: BlockShape, graph: Graph) -> GraphConv:
+    in_width, width, _ = shape
     strengths = (graph.weight * weights.tensor("importance", len(graph.weight))).astype(np.float32)
     project = weights.linear("project", in_width, PARTITION_COUNT * width)
     norm = weights.norm("norm", width)

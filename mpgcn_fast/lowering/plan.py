@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from mpgcn_fast.clips.clip import Floats
 from mpgcn_fast.errors import concerning
+from mpgcn_fast.lowering.continuous import continuous_record, continuous_stages
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.lowering.folding import stages_of
 from mpgcn_fast.lowering.records import append_record, empty_plan, sealed
 from mpgcn_fast.lowering.stages import Stage
@@ -14,7 +16,9 @@ from mpgcn_fast.model.model_file import StoredModel
 from mpgcn_fast.model.spec import ModelSpec
 from mpgcn_fast.model.version_1 import with_confidence_scale
 from mpgcn_fast.native import native
-from mpgcn_fast.schema import parse
+from mpgcn_fast.schema import parse_union
+
+PlannedSpec = ModelSpec | ContinuousSpec
 
 # The names and types of ClipFormat.native_fields, in its order.
 FITTING_FIELDS: dict[str, type] = {
@@ -35,14 +39,17 @@ class Probe(NamedTuple):
     logits: Floats
 
 
-def build_plan(model: StoredModel[ModelSpec]) -> bytearray:
+def build_plan(model: StoredModel[Any]) -> bytearray:
     assert model.spec.has_plan
-    return plan_of_stages(model.spec, stages_of(model))
+    is_continuous = isinstance(model.spec, ContinuousSpec)
+    return plan_of_stages(model.spec, (continuous_stages if is_continuous else stages_of)(model))
 
 
-def plan_of_stages(spec: ModelSpec, stages: list[Stage]) -> bytearray:
+def plan_of_stages(spec: PlannedSpec, stages: list[Stage]) -> bytearray:
     plan = empty_plan()
     append_record(plan, "header", "header", _header(spec))
+    if isinstance(spec, ContinuousSpec):
+        append_record(plan, "continuous", "continuous", continuous_record(spec))
     for stage in stages:
         fields = dict(vars(stage))
         append_record(plan, stage.kind, fields.pop("name"), fields)
@@ -62,17 +69,17 @@ def read_plan(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def plan_spec(plan: bytes | bytearray) -> ModelSpec:
+def plan_spec(plan: bytes | bytearray) -> PlannedSpec:
     with concerning("the plan's metadata", ValueError):
         described = native().describe_plan(plan)
         metadata = json.loads(described["metadata"])
-        spec = parse(ModelSpec, metadata)
+        spec: PlannedSpec = parse_union(PlannedSpec, metadata)
     if "confidence_scale" in metadata["clip"]:
         return spec
     return with_confidence_scale(spec, described["confidence_scale"])  # derived for version 1
 
 
-def _header(spec: ModelSpec) -> dict[str, Any]:
+def _header(spec: PlannedSpec) -> dict[str, Any]:
     layout = spec.layout
     fitting = zip(FITTING_FIELDS.items(), spec.clip.native_fields, strict=True)
     return {
@@ -85,7 +92,7 @@ def _header(spec: ModelSpec) -> dict[str, Any]:
         "axes": layout.axes,
         "centre": layout.centre,
         "parents": layout.parents,
-        "separate_graphs": spec.network.separate_graphs,
+        "separate_graphs": isinstance(spec, ContinuousSpec) or spec.network.separate_graphs,
         **{name: convert(value) for (name, convert), value in fitting},
         "classes": spec.classes,
         "person_classes": spec.person_classes,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mpgcn_fast.native import native
 
 MAGIC = b"MPGCNPLN"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 INTEGERS, FLOATS, TEXTS = range(3)
 
 

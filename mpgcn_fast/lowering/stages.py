@@ -156,3 +156,30 @@ class PooledHead(Stage):
     pools_over: Pooling
     each_person: bool
     classifier: Linear
+
+
+@dataclass(frozen=True)
+class InputTerms(Stage):
+    """What a continuous model reads of each joint, padded with zeros, and its norm."""
+
+    kind = "input_terms"
+    terms: Indices  # a row for each: its form, its point and its anchor
+    norm: Affine
+
+
+@dataclass(frozen=True)
+class Meeting(Stage):
+    """x · sigmoid(frame gate + person gate) + message, from the maximum over a step's people."""
+
+    kind = "meeting"
+    squeeze: Linear
+    frame_gate: Linear
+    message: Linear
+    person_gate: Floats | None
+
+
+@dataclass(frozen=True)
+class PoolPeople(Stage):
+    """One node: the maximum over the people's means."""
+
+    kind = "pool_people"

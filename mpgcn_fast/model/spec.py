@@ -24,6 +24,12 @@ MAX_WIDTH = 512
 MAX_BLOCKS = 16
 
 
+def require_widths(widths: Sequence[int]) -> None:
+    for width in widths:
+        if width % WIDTH_STEP or not 0 < width <= MAX_WIDTH:
+            raise MpgcnError(f"a width of {width} is not one of 32, 64, 96 … {MAX_WIDTH}")
+
+
 class BlockShape(NamedTuple):
     in_width: int
     width: int
@@ -57,9 +63,7 @@ class Network:
         require_distinct("stream", self.streams)
         for widths in (self.branch_widths, self.main_widths):
             require_range("the number of blocks", len(widths), 1, MAX_BLOCKS)
-        for width in (*self.branch_widths, *self.main_widths):
-            if width % WIDTH_STEP or not 0 < width <= MAX_WIDTH:
-                raise MpgcnError(f"a width of {width} is not one of 32, 64, 96 … {MAX_WIDTH}")
+        require_widths((*self.branch_widths, *self.main_widths))
         joined = len(self.streams) * self.branch_widths[-1]
         require_range("streams × the last branch width", joined, WIDTH_STEP, MAX_WIDTH)
         if len(self.main_strides) != len(self.main_widths) or not set(self.main_strides) <= {1, 2}:

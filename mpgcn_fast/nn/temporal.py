@@ -16,7 +16,9 @@ from mpgcn_fast.nn.layers import Norm, Skip, pointwise, require_activation
 class MultiScaleTemporalConv(nn.Module):
     """Two dilated convolutions, a max-pool and a plain projection over frames. No final ReLU."""
 
-    def __init__(self, width: int, stride: int = 1) -> None:
+    spacing: Tensor
+
+    def __init__(self, width: int, stride: int = 1, dilation: int = 1) -> None:
         super().__init__()
         if stride not in (1, 2) or width % 4:
             raise MpgcnError(
@@ -32,24 +34,35 @@ class MultiScaleTemporalConv(nn.Module):
         self.plain = pointwise(width, quarter)
         self.norm = Norm(width)
         self.skip = Skip(width, width, convolve=stride > 1)
+        # A fused op takes only tensors, and can read a length without waiting for the GPU.
+        self.register_buffer("spacing", torch.zeros(dilation), persistent=False)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, present: Tensor | None = None) -> Tensor:
+        """With `present` [batch, frames], 1 or 0, it reads only the past frames that have a 1."""
         require_activation(x, None, self.norm.num_features)
         fused = fused_input(self, x, self.norm, self.project_norm, *self.skip.norms())
         if fused is not None:
-            return self._fused(fused)
-        *convolved, pooled = F.relu(self.project_norm(self.project(x))).chunk(3, dim=-1)
+            return self._fused(fused, [] if present is None else [present.float().contiguous(), self.spacing])
+        projected = F.relu(self.project_norm(self.project(x)))
+        if present is not None:
+            projected = projected * present[:, :, None, None]
+
+        def windows(hidden: Tensor, dilation: int) -> list[Tensor]:
+            spacing = dilation * len(self.spacing)
+            return _windows(hidden, TAPS, spacing, self.stride, only_past=present is not None)
+
+        *convolved, pooled = projected.chunk(3, dim=-1)
         branches = [
-            taps(torch.cat(_windows(hidden, TAPS, dilation, self.stride), dim=-1))
+            taps(torch.cat(windows(hidden, dilation), dim=-1))
             for taps, hidden, dilation in zip(self.taps, convolved, DILATIONS, strict=True)
         ]
         # After a ReLU, padding with zeros is harmless.
-        before, now, after = _windows(pooled, TAPS, 1, self.stride)
+        before, now, after = windows(pooled, 1)
         kept = x[:, :: self.stride]
         branches += [torch.maximum(torch.maximum(before, now), after), self.plain(kept)]
         return self.norm(torch.cat(branches, dim=-1)) + self.skip(kept)
 
-    def _fused(self, x: Tensor) -> Tensor:
+    def _fused(self, x: Tensor, tables: list[Tensor]) -> Tensor:
         first, second = (cast(nn.Linear, taps) for taps in self.taps)
         weights = [
             *(torch.cat([self.project.weight, self.plain.weight]), self.project.bias),
@@ -57,7 +70,7 @@ class MultiScaleTemporalConv(nn.Module):
             torch.cat([first.bias, second.bias, torch.zeros_like(first.bias), self.plain.bias]),
             *(self.norm.weight, self.norm.bias, *self.skip.weights()),
         ]
-        outputs = temporal_conv(x, weights, [])
+        outputs = temporal_conv(x, weights, tables)
         self.project_norm.track(outputs[2])
         self.norm.track(outputs[3])
         self.skip.track(outputs)
@@ -79,7 +92,9 @@ class PlainTemporalConv(nn.Module):
         return self.norm(self.taps(windows)) + self.skip(x[:, :: self.stride])
 
 
-def _windows(x: Tensor, taps: int, dilation: int, stride: int) -> list[Tensor]:
-    padded = F.pad(x, (0, 0, 0, 0, taps // 2 * dilation, taps // 2 * dilation))
+def _windows(x: Tensor, taps: int, dilation: int, stride: int, only_past: bool = False) -> list[Tensor]:
+    reach = (taps - 1) * dilation
+    after = 0 if only_past else reach // 2
+    padded = F.pad(x, (0, 0, 0, 0, reach - after, after))
     starts = range(0, taps * dilation, dilation)
     return [padded[:, start : start + x.shape[1] : stride] for start in starts]

@@ -59,11 +59,12 @@ class Augmentation:
     rotate: float = 0.0  # degrees: about the vertical in 3D, and within the picture in 2D
     jitter: float = 0.0  # each person moves, and is stretched, by about this share of their size
     crop: float = 0.0  # up to this share of a clip's length is cut off
+    tempo: float = 0.0  # a recording plays faster or slower by up to this share
     shuffle_slots: float = 0.0  # the chance that a clip's people change slots
     drop_joints: float = 0.0  # the chance that a joint goes missing in a frame
 
     def __post_init__(self) -> None:
-        for name in ("scale", "jitter", "crop", "drop_joints"):
+        for name in ("scale", "jitter", "crop", "tempo", "drop_joints"):
             require_range(f"augment.{name}", getattr(self, name), 0, 0.9)
         require_range("augment.rotate", self.rotate, 0, 180)
         require_range("augment.shift", self.shift, 0, 10)

@@ -1,5 +1,6 @@
 // The kernels' entry points. The build compiles this file once for each instruction set, and
 // MPGCN_KERNEL_TABLE names the result.
+#include "cpu/kernels/causal.h"
 #include "cpu/kernels/gate.h"
 #include "cpu/kernels/pass_driver.h"
 #include "cpu/kernels/spatial.h"
@@ -70,6 +71,6 @@ extern const KernelTable MPGCN_KERNEL_TABLE;
 const KernelTable MPGCN_KERNEL_TABLE = {kInstructionSet, kLanes,     kWidestPanel,
                                         sizeof(Value),   run_stream, run_block,
                                         run_gate,        run_head,   multiply_add_in_registers,
-                                        run_pass,        kProducts};
+                                        run_pass,        kProducts, kCausal};
 
 }  // namespace mpgcn::cpu

@@ -3,6 +3,8 @@
 weights: the four projections' weight [width, width] and the first three's bias, norm weight and
 norm bias; the two tap matrices; the four branches' last bias, norm weight and norm bias; and at
 stride 2 the skip convolution's weight and bias, and its norm's.
+tables: none; or for taps that read only the past, who is present [clips, frames] and a vector as
+long as the dilation.
 outputs: the result, the projections and their statistics, the branches' statistics; and at stride 2
 the skip convolution's output and statistics. Backward makes the windows and branches again.
 """
@@ -33,7 +35,10 @@ def _allocate(given: Inputs) -> list[Tensor]:
 
 
 def _track(given: Inputs, hidden: Tensor, statistics: Tensor) -> dict[str, Any]:
+    present, spacing = given.tables or (None, [0])
     return {
+        "present": present,
+        "dilation": len(spacing),
         "x": hidden,
         "statistics": statistics,
         "in_frames": hidden.shape[1],
