@@ -15,7 +15,8 @@ py::list advance(const StepEngine& engine, const std::vector<Given>& cameras) {
   py::list results;
   for (const auto& [past, poses, objects, facts] : cameras) {
     if (!past) fail(ErrorKind::kBadInput, "a camera has no past");
-    const py::ssize_t frames = poses.shape(0), slots = poses.shape(1), steps = frames / engine.stride;
+    const py::ssize_t frames = poses.shape(0), slots = poses.shape(1),
+                      steps = frames / engine.stride;
     require_size("poses", poses, frames * slots * clip.joints * clip.channels);
     require_size("objects", objects, frames * clip.objects * clip.channels);
     require_size("facts", facts, frames * slots * shape.facts);
@@ -41,11 +42,12 @@ void bind_steps(py::module_& module) {
       .def("describe", &StepEngine::describe)
       .def("make_past", &StepEngine::make_past, py::keep_alive<0, 1>())
       .def("advance", advance);
-  module.def("cpu_step_engine", [](const py::buffer& plan, const std::string& precision, int threads) {
-    const py::buffer_info bytes = plan.request();
-    const py::gil_scoped_release unlocked;
-    return cpu::make_step_engine(parse_buffer(bytes), parse_precision(precision), threads);
-  });
+  module.def(
+      "cpu_step_engine", [](const py::buffer& plan, const std::string& precision, int threads) {
+        const py::buffer_info bytes = plan.request();
+        const py::gil_scoped_release unlocked;
+        return cpu::make_step_engine(parse_buffer(bytes), parse_precision(precision), threads);
+      });
 }
 
 }  // namespace mpgcn

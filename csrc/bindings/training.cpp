@@ -40,7 +40,7 @@ PassCall make_call(int pass, bool bf16, std::array<int, 4> grid, const py::dict&
       FIELD(bias),         FIELD(relu),       FIELD(count),       FIELD(epsilon),
       FIELD(starts),       FIELD(sources),    FIELD(cells),       FIELD(edges),
       FIELD(edge_weights), FIELD(in_nodes),   FIELD(grad_nodes),  FIELD(windows),
-      FIELD(in_frames),    FIELD(stride), FIELD(dilation), FIELD(present)};
+      FIELD(in_frames),    FIELD(stride),     FIELD(dilation),    FIELD(present)};
 #undef FIELD
   PassCall call{};
   call.pass = pass;

@@ -12,16 +12,16 @@ namespace mpgcn {
 struct EventRule {
   bool instant;
   float threshold;
-  double gap;                // in frames; a shorter pause does not end an event
-  int person_class;          // its column of the person scores, or -1
+  double gap;                 // in frames; a shorter pause does not end an event
+  int person_class;           // its column of the person scores, or -1
   std::vector<int> excludes;  // the classes that it never overlaps
 };
 
 struct FoundEvent {
   double start, end;  // in the model's frames; the same for an instant
   int label;
-  double score;      // a span's mean, or an instant's peak
-  double announced;  // the frame that told of its start
+  double score;                 // a span's mean, or an instant's peak
+  double announced;             // the frame that told of its start
   std::vector<int32_t> tracks;  // who took part, the surest first
 };
 

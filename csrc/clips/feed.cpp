@@ -1,6 +1,7 @@
 #include "clips/feed.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "clips/window.h"
 #include "core/error.h"
@@ -8,8 +9,8 @@
 namespace mpgcn {
 namespace {
 
-constexpr double kOnTime = 0.02;          // frames; nearer than this, a frame is taken as it is
-constexpr double kLongestBridged = 2;     // seconds
+constexpr double kOnTime = 0.02;           // frames; nearer than this, a frame is taken as it is
+constexpr double kLongestBridged = 2;      // seconds
 constexpr double kUsualGapMomentum = 0.1;  // so that a slow detector's gaps are soon bridged
 constexpr double kRateWithoutClock = 30;
 
@@ -57,7 +58,6 @@ void Feed::copy_in(const FrameView& frame, const int32_t* facts, double time, bo
 }
 
 void Feed::push(const FrameView& frame, const int32_t* facts, double time, bool settled) {
-  if (finished_) fail(ErrorKind::kBadInput, "this stream has been finished; open another");
   const bool is_first = last_.time < 0;
   // Counted in whole frames, so that no rounding adds up over a day.
   if (time < 0 && is_first) time = 0;
@@ -68,10 +68,12 @@ void Feed::push(const FrameView& frame, const int32_t* facts, double time, bool 
   require_head_count(frame.people);
   require_later_frame(time * larger(source_rate_, model_rate_), time >= last_.time);
   copy_in(frame, facts, time, settled);
-  if (is_first) origin_ = time;
+  const bool starts = std::exchange(finished_, false);
+  if (starts && !is_first) add_empty_frames(number_ + format.context);
+  if (starts) origin_ = time - number_ / model_rate_;
 
   const double from = (last_.time - origin_) * model_rate_, to = (time - origin_) * model_rate_;
-  if (!is_first) {
+  if (!starts) {
     const double second = format.fps > 0 || source_rate_ != 1 ? model_rate_ : kRateWithoutClock;
     const double longest = kLongestBridged * second;
     const double bridged = larger(kShortestHoleSeconds * second, kShortestHoleSteps * usual_gap_);
@@ -80,14 +82,15 @@ void Feed::push(const FrameView& frame, const int32_t* facts, double time, bool 
   }
   while (number_ <= to + kOnTime) {
     const double share = number_ >= to - kOnTime ? 1 : (number_ - from) / (to - from);
-    share >= 0.5 ? add_frame(next_, last_, float(1 - share)) : add_frame(last_, next_, float(share));
+    share >= 0.5 ? add_frame(next_, last_, float(1 - share))
+                 : add_frame(last_, next_, float(share));
   }
   covered_ = number_;
   std::swap(last_, next_);
 }
 
 void Feed::finish() {
-  if (!finished_ && number_ > 0) {
+  if (!finished_) {
     // A step is scored at its last frame, and the last score must not fall short of the end.
     add_empty_frames(round_up<int64_t>(number_ + format.look_ahead, format.stride));
   }

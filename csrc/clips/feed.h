@@ -19,10 +19,10 @@ struct FeedFormat {
 // Whole steps of frames. An empty slot is all zeros.
 struct SlotFrames {
   int frames = 0, slots = 0;
-  std::vector<float> poses;     // [frames, slots, joints, channels]
-  std::vector<float> objects;   // [frames, objects, channels]
-  std::vector<int32_t> facts;   // [frames, slots, facts]: the index of a value, or -1
-  std::vector<int32_t> ids;     // [frames, slots], or -1
+  std::vector<float> poses;      // [frames, slots, joints, channels]
+  std::vector<float> objects;    // [frames, objects, channels]
+  std::vector<int32_t> facts;    // [frames, slots, facts]: the index of a value, or -1
+  std::vector<int32_t> ids;      // [frames, slots], or -1
   std::vector<int64_t> numbers;  // [frames], from the first; they skip most of a long gap
 };
 
@@ -36,7 +36,7 @@ class Feed {
   // already. `facts` is [people, facts], or null if none is known.
   void push(const FrameView& frame, const int32_t* facts, double time, bool settled = false);
 
-  // Adds the empty frames that the last ones' scores wait for. Nothing can be pushed afterwards.
+  // Adds the empty frames that the last ones' scores wait for. A later frame starts afresh.
   void finish();
 
   int steps() const { return int(waiting_.size()) / format.stride; }
@@ -46,7 +46,6 @@ class Feed {
   double time_of(double number) const { return origin_ + number / model_rate_; }
   // Of the model's frames, how many the source has covered.
   int64_t covered() const { return covered_; }
-  double latest_time() const { return last_.time; }
   std::vector<Change> changes() const;
 
   const FeedFormat format;
@@ -84,7 +83,7 @@ class Feed {
   Source last_, next_;
   double origin_ = 0, usual_gap_;
   int64_t number_ = 0, covered_ = 0;
-  bool finished_ = false;
+  bool finished_ = true;
   int64_t without_id_ = 0, without_slot_ = 0;
   std::vector<Slot> slots_;
 

@@ -106,7 +106,8 @@ class CausalFuser {
 }  // namespace
 
 CausalNetwork fuse_continuous(const Plan& plan, Precision precision) {
-  if (!plan.continuous) fail(ErrorKind::kUnsupported, "this model takes clips; it is not continuous");
+  if (!plan.continuous)
+    fail(ErrorKind::kUnsupported, "this model takes clips; it is not continuous");
   return CausalFuser(plan, precision).fuse();
 }
 

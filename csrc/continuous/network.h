@@ -22,7 +22,7 @@ struct CausalBlock {
 
 struct CausalBranch {
   InputTerms input;
-  int first_channel;  // of its terms, among those of all the branches
+  int first_channel;                // of its terms, among those of all the branches
   std::vector<CausalBlock> blocks;  // perhaps none
 };
 
@@ -30,7 +30,7 @@ struct CausalBranch {
 struct CausalNetwork {
   std::vector<CausalBranch> branches;  // whose outputs, side by side, go to the first main block
   std::vector<CausalBlock> main;
-  std::vector<Meeting> meetings;  // one between each two main blocks
+  std::vector<Meeting> meetings;   // one between each two main blocks
   std::vector<CausalBlock> scene;  // on one node: the maximum over the people's means
   Linear classifier;
   Linear person_classifier;  // of a person's mean after the last main block; perhaps empty

@@ -23,7 +23,8 @@ StepEngine::StepEngine(const Plan& plan, const CausalNetwork& network, int most_
       capacity{larger(most_rows / plan.shape.clip.joints, plan.shape.clip.people), most_scenes},
       reader_(plan, network),
       term_width_(network.term_width) {
-  for (const CausalBlock& block : network.scene) scene_reach_ += remembered_steps(block.dilation) - 1;
+  for (const CausalBlock& block : network.scene)
+    scene_reach_ += remembered_steps(block.dilation) - 1;
 }
 
 std::unique_ptr<Past> StepEngine::make_past() const {
@@ -35,8 +36,8 @@ std::unique_ptr<Past> StepEngine::make_past() const {
   // A start is like the end of a long gap, in which the scene's blocks have come to rest.
   const std::vector<float> no_objects(frames * things);
   std::vector<float> logits(size_t(scene_reach_) * shape.classes);
-  const Chunk nobody{past.get(),        int(frames), 0,       nullptr,
-                     no_objects.data(), nullptr,     logits.data(), nullptr};
+  const Chunk nobody{past.get(), int(frames),   0,      nullptr, no_objects.data(),
+                     nullptr,    logits.data(), nullptr};
   run({&nobody, 1});
   return past;
 }
@@ -47,12 +48,15 @@ void StepEngine::require_sound(Span<Chunk> chunks, Lists& lists) const {
   for (const Chunk& chunk : chunks) {
     if (chunk.past->engine_ != this) fail(ErrorKind::kBadInput, "a stream is of another model");
     if (chunk.frames < 0 || chunk.frames % stride) {
-      fail(ErrorKind::kBadInput, "the frames must be a multiple of ", stride, ", got ", chunk.frames);
+      fail(ErrorKind::kBadInput, "the frames must be a multiple of ", stride, ", got ",
+           chunk.frames);
     }
     if (chunk.slots < 0 || chunk.slots > clip.people) {
-      fail(ErrorKind::kBadInput, "this model takes up to ", clip.people, " people, got ", chunk.slots);
+      fail(ErrorKind::kBadInput, "this model takes up to ", clip.people, " people, got ",
+           chunk.slots);
     }
-    require_coordinates(chunk.poses, size_t(chunk.frames) * chunk.slots * clip.joints * clip.channels);
+    require_coordinates(chunk.poses,
+                        size_t(chunk.frames) * chunk.slots * clip.joints * clip.channels);
     require_coordinates(chunk.objects, size_t(chunk.frames) * clip.objects * clip.channels);
     lists.pasts.push_back(chunk.past);
   }
@@ -111,7 +115,8 @@ void StepEngine::list_entries(const Piece& piece, Lists& lists) const {
   const auto entry = [&](Past::Track& track, int step) {
     const int64_t now = past.step_ + step, skipped = now - 1 - track.last_step;
     track.last_step = now;
-    return Entry{track.memory.get(), now, int(smaller<int64_t>(skipped, kLongAway)), first_row + step};
+    return Entry{track.memory.get(), now, int(smaller<int64_t>(skipped, kLongAway)),
+                 first_row + step};
   };
   for (int step = 0; step < piece.steps; ++step) lists.scenes.push_back(entry(past.scene_, step));
   lists.scene_starts.push_back(int(lists.scenes.size()));
@@ -156,7 +161,8 @@ void StepEngine::read_terms(const Piece& piece, const int32_t* entry_of, Lists& 
 
 bool StepEngine::run_pieces(Lists& lists) const {
   lists.people.clear(), lists.scenes.clear(), lists.members.clear(), lists.entry_of.clear();
-  for (auto* starts : {&lists.person_starts, &lists.scene_starts, &lists.member_starts}) starts->assign(1, 0);
+  for (auto* starts : {&lists.person_starts, &lists.scene_starts, &lists.member_starts})
+    starts->assign(1, 0);
   for (const Piece& piece : lists.pieces) list_entries(piece, lists);
   const size_t classes = shape.classes, person_classes = shape.person_classes;
   lists.logits.resize(lists.scenes.size() * classes);
@@ -173,12 +179,14 @@ bool StepEngine::run_pieces(Lists& lists) const {
   const int32_t* entry_of = lists.entry_of.data();
   for (const auto& [chunk, first_step, steps] : lists.pieces) {
     std::copy_n(logits, steps * classes, chunk->logits + first_step * classes);
-    const size_t cells = size_t(steps) * chunk->slots, first_cell = size_t(first_step) * chunk->slots;
+    const size_t cells = size_t(steps) * chunk->slots,
+                 first_cell = size_t(first_step) * chunk->slots;
     for (size_t cell = 0; chunk->person_logits && cell < cells; ++cell) {
       float* const out = chunk->person_logits + (first_cell + cell) * person_classes;
       std::fill_n(out, person_classes, 0.f);
       if (entry_of[cell] < 0) continue;
-      std::copy_n(lists.person_logits.data() + entry_of[cell] * person_classes, person_classes, out);
+      std::copy_n(lists.person_logits.data() + entry_of[cell] * person_classes, person_classes,
+                  out);
     }
     logits += steps * classes, entry_of += cells;
   }

@@ -21,7 +21,9 @@ Position operator*(const Position& a, float factor) {
   return {{a.at[0] * factor, a.at[1] * factor, a.at[2] * factor}, a.seen};
 }
 
-float squared(const Position& a) { return a.at[0] * a.at[0] + a.at[1] * a.at[1] + a.at[2] * a.at[2]; }
+float squared(const Position& a) {
+  return a.at[0] * a.at[0] + a.at[1] * a.at[1] + a.at[2] * a.at[2];
+}
 float length_of(const Position& a) { return std::sqrt(squared(a) + kTiny); }
 
 class Mean {
@@ -192,7 +194,8 @@ void TermReader::write(const Person& person, const Term& term, int joint, float*
       return write_compressed((vector(0) - vector(2)) * (rate_ / 2 * per_unit), axes, out);
     case Term::kAcceleration: {
       const Position last = vector(1), change = (vector(0) - last) - (last - vector(2));
-      return write_compressed(change * (rate_ * rate_ * kAccelerationSeconds * per_unit), axes, out);
+      return write_compressed(change * (rate_ * rate_ * kAccelerationSeconds * per_unit), axes,
+                              out);
     }
     case Term::kPlace:
       return write_place(point_of(person, term.point, joint, 0), *court_, axes, out);
@@ -210,7 +213,8 @@ void TermReader::write(const Person& person, const Term& term, int joint, float*
 
 void TermReader::read(const SlotFrame (&frames)[3], int64_t step, BodySizes& sizes,
                       float* const* out, Scratch& scratch) const {
-  for (int ago = 0; ago < 3; ++ago) find_middles(frames[ago], scratch.middles[ago], scratch.crowds[ago]);
+  for (int ago = 0; ago < 3; ++ago)
+    find_middles(frames[ago], scratch.middles[ago], scratch.crowds[ago]);
   const float unit = unit_of(frames[0], scratch.middles[0], step, sizes);
   for (int slot = 0; slot < frames[0].slots; ++slot) {
     if (!scratch.middles[0][slot].seen) continue;

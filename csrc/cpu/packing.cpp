@@ -126,11 +126,20 @@ PackedCausal pack_causal(const CausalBlock& block, size_t& memory_floats,
   const auto pack = [&](const Linear& linear) { return pack_linear(linear, kernels, storage); };
   const size_t ring_at = memory_floats;
   memory_floats += size_t(remembered_steps(block.dilation)) * block.nodes * (block.width / 4 * 3);
-  return {block.nodes, block.in_width, block.width, block.dilation, block.partitions,
-          block.identity_skip, keep_edges(block.edges, storage), pack(block.graph),
-          pack(block.project), {pack(block.taps[0]), pack(block.taps[1])},
-          storage.keep(block.node_bias), storage.keep(block.pool.scale),
-          storage.keep(block.pool.shift), ring_at};
+  return {block.nodes,
+          block.in_width,
+          block.width,
+          block.dilation,
+          block.partitions,
+          block.identity_skip,
+          keep_edges(block.edges, storage),
+          pack(block.graph),
+          pack(block.project),
+          {pack(block.taps[0]), pack(block.taps[1])},
+          storage.keep(block.node_bias),
+          storage.keep(block.pool.scale),
+          storage.keep(block.pool.shift),
+          ring_at};
 }
 
 }  // namespace mpgcn::cpu

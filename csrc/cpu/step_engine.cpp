@@ -11,8 +11,8 @@ namespace mpgcn::cpu {
 namespace {
 
 constexpr int kMostRows = 4096, kMostScenes = 192;
-constexpr int kCausalPassRows = 108;   // six people of 17 or 18 joints fill whole tiles
-constexpr int kLeastTaskRows = 32;     // with fewer, waking a thread takes longer than they do
+constexpr int kCausalPassRows = 108;        // six people of 17 or 18 joints fill whole tiles
+constexpr int kLeastTaskRows = 32;          // with fewer, waking a thread takes longer than they do
 constexpr size_t kStride = kMaxWidth + 16;  // of a pass's own rows; not a multiple of the page
 
 struct PackedBranch {
@@ -33,8 +33,8 @@ struct ThreadScratch {
 struct Context {
   Storage storage;
   std::vector<ThreadScratch> threads;
-  Rows<float> people;            // by entry and joint: the latest main block's output
-  Rows<float> means;             // of that, by entry
+  Rows<float> people;           // by entry and joint: the latest main block's output
+  Rows<float> means;            // of that, by entry
   Rows<float> gates, messages;  // by scene row
 };
 
@@ -70,14 +70,19 @@ class CpuStepEngine final : public StepEngine {
     }
     main_ = pack(network.main, person_floats_);
     scene_ = pack(network.scene, scene_floats_);
-    const auto packed = [&](const Linear& linear) { return pack_linear(linear, kernels_, storage_); };
+    const auto packed = [&](const Linear& linear) {
+      return pack_linear(linear, kernels_, storage_);
+    };
     for (const Meeting& meeting : network.meetings) {
-      meetings_.push_back({packed(meeting.squeeze), packed(meeting.frame_gate), packed(meeting.message), {}});
+      meetings_.push_back(
+          {packed(meeting.squeeze), packed(meeting.frame_gate), packed(meeting.message), {}});
       if (meeting.person_gate.rows) meetings_.back().person_gate = packed(meeting.person_gate);
     }
   }
 
-  std::string describe() const override { return describe_threads(kernels_.instruction_set, threads_); }
+  std::string describe() const override {
+    return describe_threads(kernels_.instruction_set, threads_);
+  }
 
  private:
   Linear keep(const Linear& linear) {
@@ -101,10 +106,15 @@ class CpuStepEngine final : public StepEngine {
   std::unique_ptr<Context> make_context() const {
     auto context = std::make_unique<Context>();
     const auto floats = [&](size_t count) { return context->storage.make<float>(count); };
-    const size_t pass = round_up(larger(kCausalPassRows, joints_), kRowStep) + 1, all = pass * kStride;
+    const size_t pass = round_up(larger(kCausalPassRows, joints_), kRowStep) + 1,
+                 all = pass * kStride;
     for (int thread = 0; thread < threads_; ++thread) {
-      const Scratch kernel{floats(kMaxPartitions * all), floats(all), floats(all),
-                           floats(all), floats(all), floats(all)};
+      const Scratch kernel{floats(kMaxPartitions * all),
+                           floats(all),
+                           floats(all),
+                           floats(all),
+                           floats(all),
+                           floats(all)};
       context->threads.push_back({kernel, {floats(all), kStride}, {floats(all), kStride}});
     }
     size_t width = 0;
@@ -140,7 +150,8 @@ class CpuStepEngine final : public StepEngine {
   void share_out(const Tracks& tracks, int nodes, Context& context, ThreadPool& pool,
                  const Run& run) const {
     const int entries = int(tracks.entries.size), in_a_pass = larger(1, kCausalPassRows / nodes);
-    const int worthwhile = larger(entries / (2 * in_a_pass), smaller(threads_, entries * nodes / kLeastTaskRows + 1));
+    const int worthwhile =
+        larger(entries / (2 * in_a_pass), smaller(threads_, entries * nodes / kLeastTaskRows + 1));
     const int tasks = std::min({tracks.count(), 3 * threads_, worthwhile});
     const auto start_of = [&](int task) {
       return *std::lower_bound(tracks.starts.begin(), tracks.starts.end(), entries * task / tasks);
@@ -153,7 +164,8 @@ class CpuStepEngine final : public StepEngine {
     });
   }
 
-  void run_branches(const Work& work, int first, Span<Entry> entries, const ThreadScratch& own) const {
+  void run_branches(const Work& work, int first, Span<Entry> entries,
+                    const ThreadScratch& own) const {
     const float* const terms = work.terms + size_t(first) * joints_ * term_width_;
     Rows<float> joined = own.second;
     for (const PackedBranch& branch : branches_) {
@@ -192,7 +204,8 @@ class CpuStepEngine final : public StepEngine {
                   const Context& context, const ThreadScratch& own) const {
     const PackedCausal& block = main_[index];
     const Rows<float> out{context.people[size_t(first) * joints_], context.people.stride};
-    index == 0 ? run_branches(work, first, entries, own) : meet(index - 1, first, entries, context, own);
+    index == 0 ? run_branches(work, first, entries, own)
+               : meet(index - 1, first, entries, context, own);
     kernels_.causal.block(block, entries, reading(index == 0 ? own.second : out), out, own.kernel);
     for (size_t at = 0; at < entries.size; ++at) {
       float* const mean = context.means[first + at];
@@ -208,7 +221,8 @@ class CpuStepEngine final : public StepEngine {
     for (int row = 0; row < rows; ++row) {
       float* const peak = out[row];
       std::fill_n(peak, width, 0.f);
-      for (int at = work.member_starts[first + row]; at < work.member_starts[first + row + 1]; ++at) {
+      for (int at = work.member_starts[first + row]; at < work.member_starts[first + row + 1];
+           ++at) {
         const float* const mean = context.means[work.members[at]];
         for (int c = 0; c < width; ++c) {
           peak[c] = mean[c] > peak[c] || mean[c] != mean[c] ? mean[c] : peak[c];

@@ -19,7 +19,8 @@ std::vector<EventRule> read_rules(Fields& in, const NetworkShape& shape) {
   const int classes = shape.classes;
   const Span<int32_t> instant = in.integers("instant", {classes}, 0, 1);
   const Span<int32_t> person = in.integers("person_class", {classes}, -1, shape.person_classes - 1);
-  const Span<float> threshold = in.floats("threshold", {classes}), gap = in.floats("gap", {classes});
+  const Span<float> threshold = in.floats("threshold", {classes}),
+                    gap = in.floats("gap", {classes});
   std::vector<EventRule> rules;
   for (int label = 0; label < classes; ++label) {
     if (threshold[label] < 0 || threshold[label] > 1 || gap[label] < 0) {

@@ -34,7 +34,7 @@ struct NetworkShape {
   int nodes;   // in one graph
   int classes, person_classes;
   int facts = 0, fact_values[kMaxFacts] = {};  // what a continuous model knows of each person
-  int feature_frames, feature_width;  // of the value that the logits are pooled from
+  int feature_frames, feature_width;           // of the value that the logits are pooled from
 
   MPGCN_INLINE size_t feature_values() const {
     return size_t(feature_frames) * graphs * nodes * feature_width;

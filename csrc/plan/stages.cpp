@@ -33,7 +33,8 @@ struct StageReader : Fields {
 
 Operation read_keypoints(StageReader& in) {
   if (!in.inputs.empty()) in.damaged("the inputs do not suit the stage");
-  in.output = {ValueShape::kPoints, in.network.clip.frames, in.network.clip.channels, in.network.nodes};
+  in.output = {ValueShape::kPoints, in.network.clip.frames, in.network.clip.channels,
+               in.network.nodes};
   return Keypoints{in.pooling(), in.flag("masked")};
 }
 
@@ -118,7 +119,7 @@ Operation read_join(StageReader& in) {
   in.output = {ValueShape::kActivation, in.inputs[0].frames, 0, in.inputs[0].nodes};
   for (const ValueShape& input : in.inputs) {
     if (input.type != ValueShape::kActivation || input.frames != in.output.frames ||
- input.nodes != in.output.nodes) {
+        input.nodes != in.output.nodes) {
       in.damaged("the inputs are not activations of the same frames and nodes");
     }
     in.output.width += input.width;
@@ -148,7 +149,9 @@ Term read_term(StageReader& in, const int32_t* fields) {
       term.anchor >= points) {
     in.damaged("a term is out of range");
   }
-  const auto is_nearest = [](int point) { return point == Term::kNeighbour || point == Term::kRival; };
+  const auto is_nearest = [](int point) {
+    return point == Term::kNeighbour || point == Term::kRival;
+  };
   const bool is_motion = term.form == Term::kVelocity || term.form == Term::kAcceleration;
   if (is_motion && (is_nearest(term.point) || is_nearest(term.anchor))) {
     in.unknown("a term with the motion of the nearest person");

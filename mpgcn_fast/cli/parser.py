@@ -107,7 +107,12 @@ def _train(sub: ArgumentParser) -> None:
     sub.add_argument("-o", "--output", type=Path, required=True, metavar="RUN")
     sub.add_argument("--preset", help=f"a paper's network and recipe: girn, {_PRESET_HELP}")
     sub.add_argument("--config", type=Path, metavar="FILE", help="settings, as in RUN/config.yaml")
-    sub.add_argument("--model", type=str.lower, choices=("mpgcn", "girn"), help="default: mpgcn")
+    sub.add_argument(
+        "--model",
+        type=str.lower,
+        choices=("continuous", "mpgcn", "girn"),
+        help="default: continuous for recordings, mpgcn for clips",
+    )
     sub.add_argument(
         "--width",
         type=str.lower,

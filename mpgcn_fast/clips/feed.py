@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mpgcn_fast.clips.clip import Clip, Floats, Ids
+from mpgcn_fast.clips.clip import Clip, Facts, Floats, Ids, ids_of
+from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.native import native
 from mpgcn_fast.notes import Notes
 from mpgcn_fast.skeleton import Fact
 
-Facts = Mapping[int, Mapping[str, str]]  # by track id, or by row where there are no tracks
 UNKNOWN = -1
+LEAST_WITNESSES = 2  # one person of whom a fact is unknown may be the referee
 
 
 class Chunk(NamedTuple):
@@ -30,15 +31,43 @@ class FedClip(NamedTuple):
     covered: int  # of its frames; the rest are the empty ones that the look-ahead waits for
 
 
-def fact_indices(
-    known: Sequence[Fact], stated: Mapping[str, str], notes: Notes | None = None
-) -> list[int]:
-    """One person's facts as a model numbers them."""
-    indices = []
-    for fact in known:
-        value = stated.get(fact.name)
-        indices.append(fact.values.index(value) if value in fact.values else UNKNOWN)
-    return indices
+class FactReader:
+    """Numbers one recording's facts as a model does."""
+
+    def __init__(self, known: Sequence[Fact], notes: Notes) -> None:
+        self._known, self._notes = known, notes
+        self._never_given = {fact.name for fact in known}
+
+    def of_people(self, ids: Ids, facts: Facts) -> Ids:
+        """[people, facts], for one frame. `facts` have been checked."""
+        stated = [facts.get(who, {}) for who in ids.tolist()]
+        indices = fact_table(self._known, stated)
+        for fact, column in zip(self._known, indices.T, strict=True):
+            strange = [
+                own.get(fact.name)
+                for own, index, who in zip(stated, column, ids, strict=True)
+                if index == UNKNOWN and who >= 0
+            ]
+            if (column != UNKNOWN).any():
+                self._never_given.discard(fact.name)
+            if fact.name in self._never_given and len(strange) >= LEAST_WITNESSES:
+                found = f"not {strange[0]!r}" if strange[0] else "and none is given"
+                raise MpgcnError(
+                    f"the model needs each person's {fact.name}, which is "
+                    f"{' or '.join(map(repr, fact.values))}, {found}; give it in a column of that "
+                    "name, or as facts={track: {name: value}}"
+                )
+            if strange:
+                self._notes.count(f"some people's {fact.name} is not one that the model knows")
+        return indices
+
+
+def fact_table(known: Sequence[Fact], stated: Sequence[Mapping[str, str]]) -> Ids:
+    def index(fact: Fact, value: str | None) -> int:
+        return fact.values.index(value) if value in fact.values else UNKNOWN
+
+    rows = [[index(fact, own.get(fact.name)) for fact in known] for own in stated]
+    return np.array(rows, np.int32).reshape(len(stated), len(known))
 
 
 def feed_clip(
@@ -46,14 +75,13 @@ def feed_clip(
 ) -> FedClip:
     """Some frames of a settled clip. `form` is a native FeedFormat; `tempo` plays them faster."""
     assert clip.objects is not None
-    poses = clip.poses[frames]
-    rows = np.broadcast_to(np.arange(poses.shape[1], dtype=np.int32), poses.shape[:2])
-    tracks = rows if clip.tracks is None else clip.tracks[frames]
+    tracks = ids_of(clip.tracks, clip.poses)[frames]
     ids, places = np.unique(tracks, return_inverse=True)
-    table = [fact_indices(known, (clip.facts or {}).get(who, {})) for who in ids.tolist()]
-    facts = np.array(table, np.int32).reshape(len(ids), len(known))[places.ravel()]
+    facts = fact_table(known, [(clip.facts or {}).get(who, {}) for who in ids.tolist()])
     feed = native().Feed(form, (clip.fps or 0) * tempo, 0, 0)
     scores = None if clip.scores is None else clip.scores[frames]
-    feed.push(poses, clip.objects[frames], scores, tracks, facts, 0, True)
+    feed.push(
+        clip.poses[frames], clip.objects[frames], scores, tracks, facts[places.ravel()], 0, True
+    )
     feed.finish()
     return FedClip(Chunk(*feed.take()), feed.covered)

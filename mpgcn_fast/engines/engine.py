@@ -1,9 +1,10 @@
 """All that a caller may ask of an engine."""
 
 import sys
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from mpgcn_fast.clips.clip import Floats
+from mpgcn_fast.clips.clip import Floats, Ids
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.model.fusion import AnySpec
 
@@ -11,6 +12,20 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 ANY_BATCH = sys.maxsize
+
+
+class Steps(NamedTuple):
+    """One camera's next whole steps, for a continuous model. An empty slot is all zeros."""
+
+    past: Any  # from `make_past`
+    poses: Floats  # [frames, slots, joints, channels]
+    objects: Floats  # [frames, objects, channels]
+    facts: Ids  # [frames, slots, facts]
+
+
+class StepScores(NamedTuple):
+    logits: Floats  # [steps, classes]
+    person_logits: Floats | None  # [steps, slots, person classes]
 
 
 class Engine(Protocol):
@@ -34,6 +49,15 @@ class Engine(Protocol):
         person_logits: Floats | None = None,
     ) -> None:
         """Fill the outputs that are passed. Every array is contiguous fp32, with clips first."""
+        raise MpgcnError("this model is continuous, so it takes a stream and not clips")
+
+    def make_past(self) -> Any:
+        """What a continuous model remembers of one camera, which has so far seen nobody."""
+        raise MpgcnError("this model takes clips; it is not continuous")
+
+    def advance(self, cameras: Sequence[Steps]) -> list[StepScores]:
+        """Scores each camera's steps, and moves its past on."""
+        raise MpgcnError("this model takes clips; it is not continuous")
 
     def device_logits(self, poses: "Tensor", objects: Any, check: bool) -> "Tensor":
         """Logits of CUDA tensors, on the current stream. Only `check` waits for the device."""

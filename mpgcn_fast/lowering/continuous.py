@@ -59,7 +59,9 @@ def continuous_stages(model: StoredModel[ContinuousSpec]) -> list[Stage]:
     head = weights.linear("classifier", network.scene_widths[-1], len(spec.classes))
     stages.append(PooledHead(LOGITS, (stages[-1].name,), "fp32", "frame", False, head))
     if spec.person_classes:
-        head = weights.linear("person_classifier", network.main_widths[-1], len(spec.person_classes))
+        head = weights.linear(
+            "person_classifier", network.main_widths[-1], len(spec.person_classes)
+        )
         stages.append(PooledHead(PERSON_LOGITS, (people,), "fp32", "frame", True, head))
     return stages
 
@@ -68,14 +70,21 @@ def continuous_record(spec: ContinuousSpec) -> dict[str, Any]:
     """csrc/plan/continuous.cpp reads it."""
     rules = spec.rule_fields
     pairs = [(label, other) for label, rule in enumerate(rules) for other in rule["excludes"]]
-    court = {f"court.{name}": np.float32(v) for name, v in vars(spec.court).items()} if spec.court else {}
+    court = (
+        {f"court.{name}": np.float32(v) for name, v in vars(spec.court).items()}
+        if spec.court
+        else {}
+    )
     return {
         **{name: spec.feed_fields[name] for name in ("stride", "look_ahead", "absence", "context")},
         "rate": float(spec.rate),
         "facts": tuple(fact.name for fact in spec.facts),
         **{f"values.{number}": fact.values for number, fact in enumerate(spec.facts)},
         **court,
-        **{name: [r[name] for r in rules] for name in ("instant", "threshold", "gap", "person_class")},
+        **{
+            name: [r[name] for r in rules]
+            for name in ("instant", "threshold", "gap", "person_class")
+        },
         "excludes": np.array(pairs, np.int64).reshape(-1, 2),
     }
 

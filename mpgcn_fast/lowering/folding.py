@@ -118,7 +118,9 @@ def _fold_plain(name: str, source: str, weights: WeightReader, shape: BlockShape
     )
 
 
-def fold_multi_scale(name: str, source: str, weights: WeightReader, shape: BlockShape) -> MultiScaleTemporal:
+def fold_multi_scale(
+    name: str, source: str, weights: WeightReader, shape: BlockShape
+) -> MultiScaleTemporal:
     width, quarter = shape.width, shape.width // 4
     norm = weights.norm("norm", width)
     project = weights.normed("project", "project_norm", width, 3 * quarter)
@@ -170,7 +172,9 @@ def _fold_attention(name: str, source: str, weights: WeightReader, shape: BlockS
     )
 
 
-def fold_spatial(name: str, source: str, weights: WeightReader, shape: BlockShape, graph: Graph) -> GraphConv:
+def fold_spatial(
+    name: str, source: str, weights: WeightReader, shape: BlockShape, graph: Graph
+) -> GraphConv:
     in_width, width, _ = shape
     strengths = (graph.weight * weights.tensor("importance", len(graph.weight))).astype(np.float32)
     project = weights.linear("project", in_width, PARTITION_COUNT * width)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from mpgcn_fast.clips.clip import Floats
 from mpgcn_fast.errors import concerning
 from mpgcn_fast.lowering.continuous import continuous_record, continuous_stages
-from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.lowering.folding import stages_of
 from mpgcn_fast.lowering.records import append_record, empty_plan, sealed
 from mpgcn_fast.lowering.stages import Stage
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.model_file import StoredModel
 from mpgcn_fast.model.spec import ModelSpec
 from mpgcn_fast.model.version_1 import with_confidence_scale

@@ -31,8 +31,8 @@ class ContinuousNetwork:
     branch_widths: tuple[int, ...] = ()  # for each stream; with none, the streams are read together
     main_widths: tuple[int, ...] = (64, 64)
     main_dilations: tuple[int, ...] = (1, 2)
-    scene_widths: tuple[int, ...] = (128, 128, 128)
-    scene_dilations: tuple[int, ...] = (1, 2, 4)
+    scene_widths: tuple[int, ...] = (96, 96, 96, 96, 96)
+    scene_dilations: tuple[int, ...] = (1, 2, 4, 8, 16)
     stride: int = 1  # frames from one score to the next
     look_ahead: float = 1.0  # seconds
     scaling: Literal["court", "picture"] = "picture"
@@ -127,6 +127,10 @@ class ContinuousSpec(Task):
         return int(self.network.look_ahead * self.rate + 0.05)  # so that 29.97 counts as 30
 
     @property
+    def chunk_steps(self) -> int:
+        return max(self.clip.frames // self.network.stride, 1)
+
+    @property
     def scene_reach(self) -> int:
         """In steps."""
         return BLOCK_REACH * sum(self.network.scene_dilations)
@@ -218,6 +222,10 @@ class ContinuousSpec(Task):
         raise MpgcnError("a continuous model gives scores for each frame, and no clip's features")
 
     @property
+    def batch_axes(self) -> dict[str, int | None]:
+        return dict.fromkeys(super().batch_axes)
+
+    @property
     def outputs(self) -> tuple[str, ...]:
         return tuple(name for name in super().outputs if name != "features")
 
@@ -230,7 +238,9 @@ class ContinuousSpec(Task):
         return self
 
     def network_sections(self) -> dict[str, dict[str, Any]]:
-        thresholds = {n: round(r.threshold, 3) for n, r in zip(self.classes, self.rules, strict=True)}
+        thresholds = {
+            n: round(r.threshold, 3) for n, r in zip(self.classes, self.rules, strict=True)
+        }
         facts = {"facts": {fact.name: fact.values for fact in self.facts}} if self.facts else {}
         return {"network": asdict(self.network), "thresholds": thresholds, **facts}
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from mpgcn_fast.errors import MpgcnError, require_range
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.girn_spec import GirnSpec
 from mpgcn_fast.model.spec import ModelSpec
 from mpgcn_fast.model.task import Part, Task
@@ -62,4 +63,4 @@ def require_shares(shares: tuple[float, ...], count: int) -> None:
         raise MpgcnError("the weights are all zero")
 
 
-AnySpec = ModelSpec | GirnSpec | FusionSpec
+AnySpec = ModelSpec | GirnSpec | FusionSpec | ContinuousSpec

@@ -54,10 +54,6 @@ class RelationNetwork:
         require_range("network.longest_gap", self.longest_gap, 0, 8)
 
     @property
-    def spec_type(self) -> type["GirnSpec"]:
-        return GirnSpec
-
-    @property
     def has_solo_stage(self) -> bool:
         """Whether parts of it can train alone first."""
         return True

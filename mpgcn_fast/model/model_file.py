@@ -21,7 +21,7 @@ from mpgcn_fast.model.version_1 import (
 )
 from mpgcn_fast.schema import parse_union
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE_NAME = "model.safetensors"
 MAX_FILE_BYTES = 4 << 30
 _TAIL_BYTES = 4096

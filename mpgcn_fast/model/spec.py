@@ -76,10 +76,6 @@ class Network:
             raise MpgcnError("shared_edges=false needs separate_graphs=true")
 
     @property
-    def spec_type(self) -> type["ModelSpec"]:
-        return ModelSpec
-
-    @property
     def has_solo_stage(self) -> bool:
         """Whether parts of it can train alone first."""
         return False

@@ -1,6 +1,7 @@
 """The models as torch modules. Activations are channels last: [batch, frames, nodes, channels]."""
 
 from mpgcn_fast.nn.attention import PersonAttention
+from mpgcn_fast.nn.continuous import ContinuousMPGCN
 from mpgcn_fast.nn.fused.dispatch import fused_ops
 from mpgcn_fast.nn.fused.kernels import empty_cache
 from mpgcn_fast.nn.fused.usable import GPU_CHECKS
@@ -17,6 +18,7 @@ __all__ = [
     "GIRN",
     "MPGCN",
     "Block",
+    "ContinuousMPGCN",
     "MultiScaleTemporalConv",
     "PanoramicGraphConv",
     "PersonAttention",

@@ -3,7 +3,7 @@
 A step's scores are for the frame that lies the look-ahead before the step's last.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -77,7 +77,8 @@ def strongest(people: Tensor) -> Tensor:
 
 
 class ContinuousMPGCN(nn.Module):
-    """`model(poses [B, T, M, N, C], objects [B, T, n, C], facts [B, T, M, F])` gives [B, steps, classes].
+    """`model(poses [B, T, M, N, C], objects [B, T, n, C], facts [B, T, M, F])` gives logits
+    [B, steps, classes].
 
     T is any multiple of the stride, and M any number of people, each in a column of their own.
     """
@@ -123,7 +124,7 @@ class ContinuousMPGCN(nn.Module):
         joined = []
         for x, norm, branch in zip(inputs, self.input_norms, self.branches, strict=True):
             x = norm(x).flatten(0, 1)
-            for block in branch:
+            for block in branch.children():
                 x = block(x, tracks)
             joined.append(x)
         x = torch.cat(joined, dim=-1) if len(joined) > 1 else joined[0]
@@ -164,11 +165,11 @@ class ContinuousMPGCN(nn.Module):
         """Set the input norms from the people who are present in some chunks."""
         inputs, present = self.terms(poses, objects, facts)
         for norm, x in zip(self.input_norms, inputs, strict=True):
-            norm.measure(x[present > 0].flatten(0, 1))
+            cast(FixedNorm, norm).measure(x[present > 0].flatten(0, 1))
 
     def _require_chunk(self, poses: Tensor, objects: Tensor | None, facts: Tensor | None) -> None:
         spec, stride = self.spec, self.spec.network.stride
-        require_shapes(spec.layout, poses, objects, dict.fromkeys(("batch", "frames", "people")))
+        require_shapes(spec.layout, poses, objects, spec.batch_axes)
         if poses.shape[1] % stride:
             raise MpgcnError(f"the frames must be a multiple of {stride}, got {poses.shape[1]}")
         if spec.facts and (facts is None or facts.shape != (*poses.shape[:3], len(spec.facts))):

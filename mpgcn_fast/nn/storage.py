@@ -1,5 +1,6 @@
 """Between torch modules and model files."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,34 +8,41 @@ import torch
 
 from mpgcn_fast.clips.random_clips import random_clips
 from mpgcn_fast.errors import concerning
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.fusion import AnySpec, FusionSpec
 from mpgcn_fast.model.girn_spec import GirnSpec
 from mpgcn_fast.model.model_file import StoredModel, read_model, write_model
 from mpgcn_fast.nn.classifier import Classifier
+from mpgcn_fast.nn.continuous import ContinuousMPGCN
 from mpgcn_fast.nn.fusion import Fusion
 from mpgcn_fast.nn.girn.model import GIRN
 from mpgcn_fast.nn.layers import set_norm_momentum
 from mpgcn_fast.nn.mpgcn import MPGCN
 
+NORM_STEPS, NORM_PEOPLE = 32, 4
+Module = Classifier | ContinuousMPGCN
 
-def build(spec: AnySpec) -> Classifier:
+
+def build(spec: AnySpec) -> Any:
+    if isinstance(spec, ContinuousSpec):
+        return ContinuousMPGCN(spec)
     if isinstance(spec, FusionSpec):
         return Fusion(spec, [build(member) for member in spec.members])
     return GIRN(spec) if isinstance(spec, GirnSpec) else MPGCN(spec)
 
 
-def load(path: str | Path) -> Classifier:
+def load(path: str | Path) -> Any:
     """The model in a file, on the CPU and in evaluation mode."""
     stored = read_model(path)
     with concerning(path):
         return from_stored(stored)
 
 
-def save(model: Classifier, path: str | Path) -> None:
+def save(model: Module, path: str | Path) -> None:
     write_model(path, to_stored(model), replace=True)
 
 
-def from_stored(stored: StoredModel[AnySpec]) -> Classifier:
+def from_stored(stored: StoredModel[AnySpec]) -> Any:
     model = build(stored.spec)
     wanted = model.state_dict()
     for name, tensor in wanted.items():
@@ -43,7 +51,7 @@ def from_stored(stored: StoredModel[AnySpec]) -> Classifier:
     return model.eval()
 
 
-def to_stored(model: Classifier) -> StoredModel[Any]:
+def to_stored(model: Module) -> StoredModel[Any]:
     weights = {
         name: (tensor.float() if tensor.is_floating_point() else tensor).cpu().numpy().copy()
         for name, tensor in model.state_dict().items()
@@ -58,5 +66,12 @@ def untrained(spec: AnySpec) -> StoredModel[Any]:
         torch.manual_seed(0)
         model = build(spec)
     set_norm_momentum(model, 1.0)
-    model(*map(torch.from_numpy, random_clips(spec.layout, spec.clip, 2)))
+    if isinstance(spec, ContinuousSpec):
+        form = replace(spec.clip, frames=NORM_STEPS * spec.network.stride, people=NORM_PEOPLE)
+        poses, objects = map(torch.from_numpy, random_clips(spec.layout, form, 2))
+        facts = torch.arange(form.people)[:, None].expand(*poses.shape[:3], len(spec.facts)) % 2
+        model.measure_inputs(poses, objects, facts)
+        model(poses, objects, facts)
+    else:
+        model(*map(torch.from_numpy, random_clips(spec.layout, spec.clip, 2)))
     return to_stored(model)

@@ -42,7 +42,9 @@ class MultiScaleTemporalConv(nn.Module):
         require_activation(x, None, self.norm.num_features)
         fused = fused_input(self, x, self.norm, self.project_norm, *self.skip.norms())
         if fused is not None:
-            return self._fused(fused, [] if present is None else [present.float().contiguous(), self.spacing])
+            return self._fused(
+                fused, [] if present is None else [present.float().contiguous(), self.spacing]
+            )
         projected = F.relu(self.project_norm(self.project(x)))
         if present is not None:
             projected = projected * present[:, :, None, None]
@@ -92,7 +94,9 @@ class PlainTemporalConv(nn.Module):
         return self.norm(self.taps(windows)) + self.skip(x[:, :: self.stride])
 
 
-def _windows(x: Tensor, taps: int, dilation: int, stride: int, only_past: bool = False) -> list[Tensor]:
+def _windows(
+    x: Tensor, taps: int, dilation: int, stride: int, only_past: bool = False
+) -> list[Tensor]:
     reach = (taps - 1) * dilation
     after = 0 if only_past else reach // 2
     padded = F.pad(x, (0, 0, 0, 0, reach - after, after))

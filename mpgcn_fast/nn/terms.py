@@ -77,7 +77,9 @@ class _Scene:
             place, seen = self.point(term.point, 0)
             share = (place - self.module.centre) / self.module.reach
             share = share.clamp(-terms.FURTHEST_PLACE, terms.FURTHEST_PLACE)
-            return torch.cat([share, *((math.pi * n * share).cos() for n in terms.PLACE_WAVES)]) * seen
+            return (
+                torch.cat([share, *((math.pi * n * share).cos() for n in terms.PLACE_WAVES)]) * seen
+            )
         now = self._vector(term, 0)
         if term.form == "offset":
             return _compressed(now.place / self.unit, now.seen)
@@ -139,7 +141,9 @@ class _Scene:
         least = LEAST_SPREAD * _length(middle.place)
         lengths = torch.maximum(_length(joint.place - middle.place), least) * joint.seen
         sums = torch.stack([lengths, joint.seen], dim=1).sum((2, 4))
-        total, count = F.avg_pool1d(F.pad(sums, (terms.UNIT_STEPS - 1, 0)), terms.UNIT_STEPS, 1).unbind(1)
+        total, count = F.avg_pool1d(
+            F.pad(sums, (terms.UNIT_STEPS - 1, 0)), terms.UNIT_STEPS, 1
+        ).unbind(1)
         return torch.where(total > 0, total / count.clamp(min=TINY), 1)[:, None, :, None]
 
     def _nearest(self, of_other_side: bool) -> Point:

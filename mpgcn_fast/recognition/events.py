@@ -22,4 +22,6 @@ class Event:
     start: float
     end: float
     label: str
-    score: float  # the mean over its windows
+    score: float  # the mean over its time, or an instant's peak
+    announced: float | None = None  # the time at which its start could first be told
+    tracks: tuple[int, ...] = ()  # who took part, the surest first, where the model can tell

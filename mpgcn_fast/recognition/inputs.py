@@ -13,6 +13,7 @@ from mpgcn_fast.clips.mapping import LayoutMap
 from mpgcn_fast.clips.recording import Recording
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError, concerning, unknown
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.task import Task
 from mpgcn_fast.notes import Notes, say
 from mpgcn_fast.options import (
@@ -201,6 +202,8 @@ class ModelInput:
     def _read(self, stopwatch: Stopwatch) -> Recording:
         layout, path = self._spec.layout, self._path
         hints = replace(self._hints, objects=self._object_classes(), usual_skeleton=layout.skeleton)
+        if isinstance(self._spec, ContinuousSpec):
+            hints = replace(hints, facts=tuple(fact.name for fact in self._spec.facts))
         recording = read_poses(format_of(path), path, hints)
         LayoutMap(recording.layout, replace(layout, objects=()), path)  # joints are mended first
         if layout.objects and not recording.layout.objects:

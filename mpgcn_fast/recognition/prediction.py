@@ -1,11 +1,12 @@
 """What a model says of one clip."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mpgcn_fast.clips.clip import Floats
+from mpgcn_fast.data.store import BACKGROUND
 
 
 @dataclass(frozen=True)
@@ -25,3 +26,13 @@ class Prediction:
         order = np.argsort(-odds, kind="stable").tolist()
         shares = (odds / odds.sum()).tolist()
         return Prediction(classes[order[0]], {classes[index]: shares[index] for index in order})
+
+    @staticmethod
+    def of_events(
+        scores: Mapping[str, float], thresholds: Mapping[str, float], actions: dict[int, str]
+    ) -> "Prediction":
+        """A continuous model's classes are scored apart, so they need not add up to 1."""
+        reached = [name for name, score in scores.items() if score >= thresholds[name]]
+        every = {**scores, BACKGROUND: 1 - max(scores.values())}
+        ordered = dict(sorted(every.items(), key=lambda item: -item[1]))
+        return Prediction(max(reached, key=every.__getitem__, default=BACKGROUND), ordered, actions)

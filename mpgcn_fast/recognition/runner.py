@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from mpgcn_fast.clips.clip import Floats, require_finite, shaped_arrays
 from mpgcn_fast.clips.fitting import Fitted
-from mpgcn_fast.engines.engine import Engine
+from mpgcn_fast.engines.engine import Engine, Steps
 from mpgcn_fast.engines.loading import open_model
 from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.fusion import AnySpec
 from mpgcn_fast.model.model_file import StoredModel
 from mpgcn_fast.recognition.prediction import Prediction
@@ -36,7 +37,7 @@ class Runner:
         precision: str | None = None,
         threads: int | None = None,
     ) -> None:
-        self._engine = engine = (
+        self.engine = engine = (
             open_model(model, device, precision, threads)
             if isinstance(model, StoredModel)
             else model
@@ -52,7 +53,7 @@ class Runner:
 
     @property
     def backend(self) -> str:
-        return f"{self.device}, {self.precision}, {self._engine.describe()}"
+        return f"{self.device}, {self.precision}, {self.engine.describe()}"
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -61,19 +62,26 @@ class Runner:
     @property
     def person_classes(self) -> tuple[str, ...]:
         """The actions that it tells of each person. A TensorRT engine tells none."""
-        return self.spec.person_classes if "person_logits" in self._engine.gives else ()
+        return self.spec.person_classes if "person_logits" in self.engine.gives else ()
 
     def logits(
-        self, poses: ArrayLike, objects: ArrayLike | None = None, *, check: bool = True
+        self,
+        poses: ArrayLike,
+        objects: ArrayLike | None = None,
+        *,
+        check: bool = True,
+        facts: ArrayLike | None = None,
     ) -> Any:
         """Raw coordinates [B, T, M, N, C] and [B, T, n, C] to logits [B, classes].
 
         Arrays give an array. CUDA tensors give a CUDA tensor, computed on the current stream. For
         those, `check=False` returns without waiting, and the caller must test the logits for NaN.
+
+        A continuous model takes any T and M and `facts` [B, T, M, F], and gives logits by step.
         """
         if getattr(poses, "is_cuda", False):
-            return self._engine.device_logits(cast(Any, poses), objects, check)
-        return self.outputs(poses, objects).logits
+            return self.engine.device_logits(cast(Any, poses), objects, check)
+        return self.outputs(poses, objects, facts=facts).logits
 
     def features(self, poses: ArrayLike, objects: ArrayLike | None = None) -> Floats:
         """The last block's output: [B, frames after striding, M × (N + n), width]."""
@@ -86,12 +94,17 @@ class Runner:
         *,
         features: bool = False,
         people: bool = False,
+        facts: ArrayLike | None = None,
     ) -> Outputs:
         """The logits and, from the same pass, the features and each person's logits if asked."""
         spec = self.spec
         poses, objects = shaped_arrays(spec.layout, poses, objects, spec.batch_axes)
         if people and not spec.person_classes:
             raise MpgcnError("this model has no person head; train one on person labels")
+        if isinstance(spec, ContinuousSpec) and not features:
+            return self._of_each_step(spec, poses, objects, facts)
+        if facts is not None:
+            raise MpgcnError("only a continuous model reads facts")
 
         def room(*shape: int) -> Floats:
             return np.empty((len(poses), *shape), np.float32)
@@ -105,12 +118,29 @@ class Runner:
             chunk = slice(start, start + self._chunk)
             parts: list[Any] = [None if array is None else array[chunk] for array in results]
             try:
-                self._engine.run(poses[chunk], objects[chunk], *parts)
+                self.engine.run(poses[chunk], objects[chunk], *parts)
             except MpgcnError:  # the engine finds a bad coordinate, and these say where it is
                 require_finite("poses", poses)
                 require_finite("objects", objects)
                 raise
         return results
+
+    def _of_each_step(
+        self, spec: ContinuousSpec, poses: Floats, objects: Floats, facts: ArrayLike | None
+    ) -> Outputs:
+        """Each chunk is the start of a recording."""
+        shape = (*poses.shape[:3], len(spec.facts))
+        if not len(poses):
+            raise MpgcnError("there are no chunks to score")
+        if (facts is not None or spec.facts) and np.shape(cast(Any, facts)) != shape:
+            raise MpgcnError(f"facts must have shape {list(shape)}: each value's index, or -1")
+        indices = np.zeros(shape, np.int32) if facts is None else np.asarray(facts, np.int32)
+        chunks = zip(poses, objects, indices, strict=True)
+        scores = self.engine.advance([Steps(self.engine.make_past(), *each) for each in chunks])
+        logits, of_people = zip(*scores, strict=True)
+        return Outputs(
+            np.array(logits), None, None if of_people[0] is None else np.array(of_people)
+        )
 
     def classify(self, fitted: Fitted, slots: dict[int, int]) -> tuple[Floats, Prediction]:
         """One fitted clip's logits, and what they mean. `slots` is `fitted.slots()`."""

@@ -1,6 +1,6 @@
 """From a recording to its events."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from mpgcn_fast.viz.overlay import Overlay
 
 
+CHUNK_FRAMES = 192  # that a continuous model takes from a file at once
+
+
 class Timeline(Iterator[Event]):
     """Yields each event soon after it ends, in constant memory.
 
@@ -34,7 +37,9 @@ class Timeline(Iterator[Event]):
         hop: int | None,
         threshold: float | None,
         render: PathLike | None,
+        on_start: Callable[[Event], object] | None = None,
     ) -> None:
+        self._on_start = on_start
         self._render, self._source, self._stopwatch = optional_path(render), source, Stopwatch()
         if self._render:
             from mpgcn_fast.viz.fonts import require_fonts
@@ -44,6 +49,9 @@ class Timeline(Iterator[Event]):
         self.recording = recording = source.recording(self._stopwatch, bool(render))
         self.frames = 0  # so far
         self.start = self.end = 0.0  # the first and the latest frame's times
+        is_continuous = recognizer.spec.kind == "continuous"
+        if is_continuous and not (hop or render or recording.live):
+            hop = CHUNK_FRAMES
         with concerning(recording.name):
             self._stream = Stream(
                 recognizer,
@@ -54,7 +62,7 @@ class Timeline(Iterator[Event]):
                 threshold=threshold,
                 stopwatch=self._stopwatch,
             )
-        if recording.fps and not recognizer.spec.clip.fps and not window:
+        if recording.fps and not recognizer.spec.clip.fps and not (window or is_continuous):
             say(
                 f"The model knows no frame rate, so a window is {self._stream.window} of these "
                 f"frames ({self._stream.window / recording.fps:.2f} s); --window sets another."
@@ -71,11 +79,19 @@ class Timeline(Iterator[Event]):
         return dict(self._stopwatch.seconds)
 
     def __next__(self) -> Event:
-        event = next(self._events)
+        return self._on_the_sources_clock(next(self._events))
+
+    def _on_the_sources_clock(self, event: Event) -> Event:
         if self.recording.fps:
             return event
         step = self.recording.source_fps  # above 1 where a file holds every nth frame
-        return replace(event, start=event.start * step, end=event.end * step)
+        announced = event.announced and event.announced * step
+        return replace(event, start=event.start * step, end=event.end * step, announced=announced)
+
+    def _tell_starts(self) -> None:
+        if self._on_start:
+            for event in self._stream.started:
+                self._on_start(self._on_the_sources_clock(event))
 
     def close(self) -> None:
         """Stops early, and keeps what has been rendered."""
@@ -96,6 +112,7 @@ class Timeline(Iterator[Event]):
             if not (self.frames or recording.live):
                 raise MpgcnError(f"{recording.name} has no frames")
             last_events = self._stream.finish()
+            self._tell_starts()
             if overlay:
                 self._caption(overlay)
         yield from last_events
@@ -115,9 +132,10 @@ class Timeline(Iterator[Event]):
         ) as bar:
             for time, frame in bar:
                 self.start = self.start if self.frames else time
-                self.frames, self.end, before = self.frames + 1, time, stream.latest
+                self.frames, self.end = self.frames + 1, time
+                before = stream.latest if overlay else None
                 try:
-                    events = stream.push_settled(frame)
+                    events = stream.push_settled(frame, recording.facts)
                 except MpgcnError as error:
                     raise MpgcnError(f"{recording.name}: {error}") from None
                 if overlay:
@@ -125,6 +143,7 @@ class Timeline(Iterator[Event]):
                         overlay.add(time, frame)
                         if stream.latest is not before:
                             self._caption(overlay)
+                self._tell_starts()
                 yield from events
 
     def _open_overlay(self, stack: ExitStack, path: Path) -> "Overlay":
@@ -135,6 +154,6 @@ class Timeline(Iterator[Event]):
     def _caption(self, overlay: "Overlay") -> None:
         if window := self._stream.latest:
             seen, text = window.prediction, ""
-            if seen and seen.score >= self._stream.threshold:
+            if seen and seen.score >= self._stream.thresholds.get(seen.label, 0):
                 text = f"{seen.label} {seen.score:.0%}"
             overlay.caption(window.middle, text, window.slots)

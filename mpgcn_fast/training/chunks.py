@@ -62,6 +62,7 @@ class Chunks:
         self.dataset, self.clips, self.spec, self.config = dataset, recordings, spec, config
         self.rank, self.size = rank, config.train.batch_size
         self.steps = max(1, EPOCH_CHUNKS // (self.size * processes))
+        self._frames = spec.chunk_steps * spec.network.stride
         self._lengths = dataset.rows["frames"][recordings].astype(float)
         self._events = {index: dataset.events(index) for index in recordings.tolist()}
         self._of_class: dict[str, list[tuple[int, LabelledEvent]]] = {}
@@ -84,7 +85,7 @@ class Chunks:
 
     def batch(self, size: int, random: np.random.Generator) -> ChunkBatch:
         spec, drawn = self.spec, self._draw(size, random)
-        frames, steps = spec.clip.frames, spec.clip.frames // spec.network.stride
+        steps, frames = spec.chunk_steps, self._frames
         slots = self._slots or max(each.fed.chunk.ids.shape[1] for each in drawn)
         like, of_people = drawn[0].fed.chunk, (size, steps, slots, len(spec.person_classes))
         batch = ChunkBatch(
@@ -127,10 +128,10 @@ class Chunks:
         change = self.config.augment.tempo if clip.fps and spec.clip.fps else 0
         tempo = 1 + random.uniform(-change, change)
         pace = tempo * (clip.fps / spec.clip.fps if clip.fps and spec.clip.fps else 1)
-        scored = (spec.clip.frames - spec.look_ahead_frames) * pace  # in the recording's frames
+        scored = max(self._frames - spec.look_ahead_frames, 1) * pace  # in the recording's frames
         latest = max(len(clip.poses) - scored, 0)
         start = int(np.clip(frame - random.uniform(0.15, 1) * scored, 0, latest))
-        frames = slice(start, start + int(spec.clip.frames * pace) + 2)
+        frames = slice(start, start + int(self._frames * pace) + 2)
         events = [
             LabelledEvent((e.start - start) / pace, (e.end - start) / pace, e.label, e.track)
             for e in self._events[index]
@@ -141,12 +142,15 @@ class Chunks:
 
     def _set_targets(self, batch: ChunkBatch, place: int, drawn: _Drawn) -> None:
         spec, stride = self.spec, self.spec.network.stride
-        ids = drawn.fed.chunk.ids[stride - 1 : spec.clip.frames : stride]
+        ids = drawn.fed.chunk.ids[stride - 1 : self._frames : stride]
         steps, slots = ids.shape
         frames = np.arange(steps) * stride + stride - 1 - spec.look_ahead_frames
         weights = (frames >= drawn.first_scored) & (frames < drawn.fed.covered)
         batch.weights[place, :steps] = weights
-        targets, of_people = batch.targets[place, :steps], batch.person_targets[place, :steps, :slots]
+        targets, of_people = (
+            batch.targets[place, :steps],
+            batch.person_targets[place, :steps, :slots],
+        )
         person_weights = batch.person_weights[place, :steps, :slots]
         person_weights[:] = (weights[:, None] & (ids >= 0))[..., None]
         for event in drawn.events:
@@ -174,7 +178,9 @@ class Chunks:
         layout, court, settings = self.spec.layout, self.spec.court, self.config.augment
         if court is None:
             widths = np.zeros(len(batch.views))
-            move_points(batch.poses, batch.objects, batch.views > 0, widths, layout, settings, random)
+            move_points(
+                batch.poses, batch.objects, batch.views > 0, widths, layout, settings, random
+            )
             return
         flips = (batch.views[:, None] >> np.arange(layout.axes)) & 1
         turned = flips.sum(axis=1) == 1  # two mirrors keep left and right

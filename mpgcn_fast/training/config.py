@@ -9,9 +9,17 @@ import yaml
 
 from mpgcn_fast.clips.fitting import ClipFormat
 from mpgcn_fast.errors import MpgcnError, concerning, require_range, unknown
+from mpgcn_fast.model.continuous import ContinuousNetwork
 from mpgcn_fast.model.girn_spec import RelationNetwork
 from mpgcn_fast.model.spec import Network
 from mpgcn_fast.schema import parse, read_yaml
+
+_ONLY_FOR_RECORDINGS = ("augment.tempo",)
+_ONLY_FOR_CLIPS = (
+    *("clip.length_rule", "clip.slots", "clip.frame_height", "clip.reassignment", "clip.window"),
+    *("clip.confidence_scale", "augment.crop", "augment.shuffle_slots", "train.label_smoothing"),
+    *("train.class_weights", "train.person_class_weights"),
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +90,7 @@ class Input:
 @dataclass(frozen=True)
 class Config:
     clip: ClipFormat
-    network: Network | RelationNetwork
+    network: Network | RelationNetwork | ContinuousNetwork
     train: Recipe
     augment: Augmentation
     input: Input = Input()
@@ -92,6 +100,13 @@ class Config:
             raise MpgcnError("augment.crop needs clip.length_rule=resample; change one of them")
         if self.train.solo and not self.network.has_solo_stage:
             raise MpgcnError("train.solo is for --model girn")
+        is_continuous = self.network.kind == "continuous"
+        for name in _ONLY_FOR_CLIPS if is_continuous else _ONLY_FOR_RECORDINGS:
+            section, key = name.split(".")
+            settings = getattr(self, section)
+            if getattr(settings, key) != getattr(type(settings), key):
+                other = "mpgcn" if is_continuous else "continuous"
+                raise MpgcnError(f"{name} is for --model {other}; leave it out, or add that")
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(asdict(self), sort_keys=False, default_flow_style=None)
@@ -126,6 +141,9 @@ def _assign(settings: dict[str, dict[str, Any]], name: str, value: object) -> No
     kind = settings["network"]["kind"]
     if (section, key) == ("network", "kind") and value != kind:
         raise MpgcnError(f"these settings are for {value}, not {kind}; add --model {value}")
+    is_of_clips = key in vars(Network()) and key not in settings["network"]
+    if (section, kind) == ("network", "continuous") and is_of_clips:
+        raise MpgcnError(f"{name} is a setting of the model of clips; add --model mpgcn")
     if key not in settings.get(section, {}):
         raise unknown("setting", name, [f"{s}.{k}" for s, keys in settings.items() for k in keys])
     settings[section][key] = value

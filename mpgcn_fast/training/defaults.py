@@ -1,5 +1,6 @@
 """The settings for a dataset where the user gives none."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +8,10 @@ import numpy as np
 from mpgcn_fast.data.default_format import MOST_FRAMES, default_format
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import Dataset
-from mpgcn_fast.model.girn_spec import VOLLEYBALL_SLOTS, GirnSpec, RelationNetwork
+from mpgcn_fast.model.girn_spec import VOLLEYBALL_SLOTS, RelationNetwork
 from mpgcn_fast.model.spec import STREAMS, ModelSpec, Network
+from mpgcn_fast.training import recordings
+from mpgcn_fast.training.checkpoint import TrainedSpec
 from mpgcn_fast.training.config import Augmentation, Config, Recipe
 
 STEPS, EPOCHS = 4_000, (30, 100)  # a run takes about this many steps, within these epochs
@@ -38,6 +41,8 @@ GIRN_FRAMES = 21
 
 def our_defaults(dataset: Dataset, clips: Indices, model: str = "mpgcn") -> Config:
     """Shapes come from the training `clips`. docs/training.md says how the rest was chosen."""
+    if model == "continuous":
+        return recordings.continuous_defaults(dataset, clips)
     form = default_format(dataset, clips, MOST_FRAMES if model == "mpgcn" else GIRN_FRAMES)
     epochs = int(np.clip(STEPS * Recipe().batch_size // len(clips), *EPOCHS))
     person_loss = PERSON_LOSS * bool(dataset.info.person_classes)
@@ -90,16 +95,25 @@ def girn_paper_defaults(ours: Config) -> Config:
     return Config(form, network, recipe, Augmentation(mirror=ours.augment.mirror))
 
 
-def fine_tuning_defaults(start: ModelSpec | GirnSpec, ours: Config) -> Config:
+def fine_tuning_defaults(start: TrainedSpec, ours: Config) -> Config:
     crop = ours.augment.crop if start.clip.length_rule == "resample" else 0.0
     recipe = replace(ours.train, learning_rate=ours.train.learning_rate / 10)
     form = replace(start.clip, fps=ours.clip.fps, window=ours.clip.window)
+    if start.kind == "continuous":  # its taps are so many frames apart, so it keeps its rate
+        form = start.clip
     return Config(form, start.network, recipe, replace(ours.augment, crop=crop))
 
 
 def with_width(config: Config, width: str) -> Config:
-    sizes = (RELATION_WIDTHS if config.network.kind == "girn" else WIDTHS)[width]
+    tables: dict[str, Mapping[str, object]] = {
+        "mpgcn": WIDTHS,
+        "girn": RELATION_WIDTHS,
+        "continuous": recordings.WIDTHS,
+    }
+    sizes = tables[config.network.kind][width]
     changes = {
-        key: value for key, value in vars(sizes).items() if key.endswith(("widths", "strides"))
+        key: value
+        for key, value in vars(sizes).items()
+        if key.endswith(("widths", "strides", "dilations"))
     }
     return replace(config, network=replace(config.network, **changes))

@@ -52,15 +52,17 @@ class Loss(nn.Module):
 
 
 class Objective(nn.Module):
-    """Gives the loss and the group's logits."""
+    """Takes a Batch, and gives the loss and how many clips were right."""
 
     def __init__(self, model: Classifier, loss: Loss) -> None:
         super().__init__()
         self.model, self.loss = model, loss
 
-    def forward(self, poses: Tensor, objects: Tensor, *labels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, poses: Tensor, objects: Tensor, actions: Tensor, labels: Tensor
+    ) -> tuple[Tensor, Tensor]:
         logits = self.model.logits(poses, objects)
-        return self.loss(logits, *labels), logits.group
+        return self.loss(logits, labels, actions), (logits.group.argmax(1) == labels).sum()
 
 
 class SoloObjective(nn.Module):
@@ -76,11 +78,14 @@ class SoloObjective(nn.Module):
         width = model.spec.network.g_widths[-1]
         self.solo_heads = nn.ModuleList(Heads(model.spec, width) for _ in model.spec.pairs)
 
-    def forward(self, poses: Tensor, objects: Tensor, *labels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, poses: Tensor, objects: Tensor, actions: Tensor, labels: Tensor
+    ) -> tuple[Tensor, Tensor]:
         parts = self.relations(poses, objects).chunk(len(self.solo_heads), dim=-1)
         logits = [heads(part) for heads, part in zip(self.solo_heads, parts, strict=True)]
-        losses = torch.stack([self.loss(each, *labels) for each in logits])
-        return losses.sum(), torch.stack([each.group for each in logits]).sum(0)
+        losses = torch.stack([self.loss(each, labels, actions) for each in logits])
+        together = torch.stack([each.group for each in logits]).sum(0)
+        return losses.sum(), (together.argmax(1) == labels).sum()
 
 
 def loss_for(recipe: Recipe, dataset: Dataset, clips: Indices) -> Loss:

@@ -37,7 +37,7 @@ class RunLog:
     def record(self, history: Sequence[EpochMetrics]) -> None:
         latest = history[-1]
         for name, value in asdict(latest).items():
-            if name.endswith(("loss", "ca")) and value is not None:
+            if name.endswith(("loss", "ca", "f1")) and value is not None:
                 self._board.add_scalar(name.replace("_", "/"), value, latest.epoch)
         self._board.flush()
         with (

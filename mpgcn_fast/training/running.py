@@ -13,7 +13,7 @@ from mpgcn_fast.model.model_file import FILE_NAME
 from mpgcn_fast.options import PathLike, optional_path, several
 
 Settings = str | Sequence[str] | Mapping[str, Any]  # "train.epochs=30", or {"train.epochs": 30}
-_CHOICES = {"model": ("mpgcn", "girn"), "width": ("small", "medium", "full")}
+_CHOICES = {"model": ("continuous", "mpgcn", "girn"), "width": ("small", "medium", "full")}
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def train(
         runs = {folder / fold_folder(k): replace(request, fold=k) for k in folds_of(data)}
     else:
         runs = {folder: replace(request, fold=fold)}
-    train_each(data.as_clips(), runs)
+    train_each(data, runs)
     return TrainedRun(folder, tuple(run / FILE_NAME for run in runs))
 
 

@@ -12,12 +12,17 @@ from mpgcn_fast.data.learnt import Unseen, remember
 from mpgcn_fast.data.splits import HOW_TO_CHOOSE, Indices, choose_fold, split_clips
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.model.girn_spec import GirnSpec
+from mpgcn_fast.model.model_file import read_model
 from mpgcn_fast.model.presets import preset
+from mpgcn_fast.model.spec import ModelSpec
 from mpgcn_fast.model.task import Origin, Task
-from mpgcn_fast.nn.classifier import Classifier
-from mpgcn_fast.nn.storage import build, from_stored, load
+from mpgcn_fast.nn.continuous import ContinuousMPGCN
+from mpgcn_fast.nn.storage import Module, build, from_stored, load
 from mpgcn_fast.notes import say
-from mpgcn_fast.training.checkpoint import Checkpoint, Progress
+from mpgcn_fast.skeleton import Layout
+from mpgcn_fast.training.checkpoint import Checkpoint, Progress, TrainedSpec
+from mpgcn_fast.training.chunks import Chunks
 from mpgcn_fast.training.config import Config, configure
 from mpgcn_fast.training.defaults import (
     GIRN_PRESET,
@@ -27,6 +32,9 @@ from mpgcn_fast.training.defaults import (
     paper_defaults,
     with_width,
 )
+from mpgcn_fast.training.recordings import continuous_spec
+
+NORM_CHUNKS = 32
 
 
 @dataclass(frozen=True)
@@ -40,11 +48,11 @@ class Request:
     init: Path | None = None
     resume: bool = False
     device: str = "auto"
-    model: str | None = None  # mpgcn or girn; by default the preset's, --init's or else mpgcn
+    model: str | None = None  # by default the preset's, --init's, or by the dataset
     width: str | None = None
 
 
-def start_run(dataset: Dataset, request: Request) -> tuple[Classifier, Progress]:
+def start_run(dataset: Dataset, request: Request) -> tuple[Module, Progress]:
     if request.preset and request.init:
         raise MpgcnError("--init takes its architecture from that model, so leave out --preset")
     fold = choose_fold(dataset, request.fold)
@@ -63,8 +71,6 @@ def start_run(dataset: Dataset, request: Request) -> tuple[Classifier, Progress]
     config = _configured(_defaults(dataset, clips, request, source), request)
     if request.model not in (None, config.network.kind):
         raise MpgcnError(f"that preset or --init model is not a {request.model}; leave out --model")
-    if config.train.person_loss and not info.person_classes:
-        raise MpgcnError(f"train.person_loss needs person labels, and {dataset.path} has none")
     layout = source.spec.layout if source else info.layout
     layout = layout.reduced(config.input.objects, config.input.confidence)
     if source:
@@ -80,22 +86,56 @@ def start_run(dataset: Dataset, request: Request) -> tuple[Classifier, Progress]
     )
     if source:
         origin = origin.inheriting(source.spec.origin)
-    spec_type: Any = config.network.spec_type  # mypy cannot see that it takes this network
-    spec = spec_type(
-        *(layout, info.classes, config.clip, config.network),
-        origin=origin,
-        person_classes=info.person_classes if config.train.person_loss else (),
-        background=info.background,
-        detectors=info.detectors,
-    )
+    spec: TrainedSpec
+    if config.network.kind == "continuous":
+        spec = continuous_spec(dataset, clips, layout, config, origin, source and source.spec)
+    else:
+        spec = _clip_spec(dataset, layout, config, origin)
     progress = Progress(spec, config)
-    require_fit(dataset.seen_as(layout), np.concatenate(run_clips(dataset, progress)), config.clip)
+    if spec.kind != "continuous":
+        used = np.concatenate(run_clips(dataset, progress))
+        require_fit(dataset.seen_as(layout), used, config.clip)
     progress = _remembering(dataset, progress)
     torch.manual_seed(config.train.seed)
     model = build(progress.spec)
     if source:
         _take_weights(source, model)
+    elif isinstance(model, ContinuousMPGCN):
+        chunks = Chunks(dataset.seen_as(layout), clips, model.spec, config)
+        sample = chunks.batch(NORM_CHUNKS, np.random.default_rng(config.train.seed))
+        model.measure_inputs(*map(torch.from_numpy, (sample.poses, sample.objects, sample.facts)))
     return model, progress
+
+
+def kind_to_train(dataset: Dataset, request: Request, saved: Checkpoint | None) -> str:
+    """That of whatever the run starts from, or else the one that suits the dataset."""
+    kind = request.model or ("continuous" if dataset.info.recordings else "mpgcn")
+    if saved:
+        kind = saved.progress.spec.kind
+    elif request.init:
+        kind = read_model(request.init).spec.kind
+    elif request.preset:
+        kind = "girn" if _preset_name(request) == GIRN_PRESET else "mpgcn"
+    if kind == "continuous" and not dataset.info.recordings:
+        raise MpgcnError(
+            f"a continuous model learns from whole recordings, and {dataset.path} holds clips; "
+            "import the recordings with --labels"
+        )
+    return kind
+
+
+def _clip_spec(dataset: Dataset, layout: Layout, config: Config, origin: Origin) -> TrainedSpec:
+    info, network = dataset.info, config.network
+    if config.train.person_loss and not info.person_classes:
+        raise MpgcnError(f"train.person_loss needs person labels, and {dataset.path} has none")
+    spec_type: Any = GirnSpec if network.kind == "girn" else ModelSpec
+    return spec_type(
+        *(layout, info.classes, config.clip, network),
+        origin=origin,
+        person_classes=info.person_classes if config.train.person_loss else (),
+        background=info.background,
+        detectors=info.detectors,
+    )
 
 
 def _splits_to_use(dataset: Dataset, fold: int | None) -> dict[str, Indices]:
@@ -113,15 +153,13 @@ def _preset_name(request: Request) -> str | None:
     return GIRN_PRESET if is_girn else preset(request.preset).origin.preset
 
 
-def _defaults(
-    dataset: Dataset, clips: Indices, request: Request, source: Classifier | None
-) -> Config:
+def _defaults(dataset: Dataset, clips: Indices, request: Request, source: Module | None) -> Config:
     if source:
         start = source.spec.to_fine_tune()
         return fine_tuning_defaults(start, our_defaults(dataset, clips, start.kind))
     if (name := _preset_name(request)) == GIRN_PRESET:
         return girn_paper_defaults(our_defaults(dataset, clips, "girn"))
-    ours = our_defaults(dataset, clips, request.model or "mpgcn")
+    ours = our_defaults(dataset, clips, kind_to_train(dataset, request, None))
     return paper_defaults(preset(name), ours) if name else ours
 
 
@@ -130,9 +168,7 @@ def _configured(base: Config, request: Request) -> Config:
     return configure(sized, request.config, request.overrides)
 
 
-def resume_run(
-    dataset: Dataset, request: Request, saved: Checkpoint
-) -> tuple[Classifier, Progress]:
+def resume_run(dataset: Dataset, request: Request, saved: Checkpoint) -> tuple[Module, Progress]:
     """The run's own settings hold. Options may repeat them, but not change them."""
     progress, origin = saved.progress, saved.progress.spec.origin
     if origin.dataset != dataset.fingerprint or dataset.validates_otherwise(origin.drawn_by_lots):
@@ -183,7 +219,7 @@ def _require_unseen(
         Unseen(dataset, fold, "val", splits["val"]).require(source, who, fix)
 
 
-def _take_weights(source: Classifier, model: Classifier) -> None:
+def _take_weights(source: Module, model: Module) -> None:
     """Everything but the classifiers, and of those the rows of the classes that both have."""
     old, new = source.spec.to_fine_tune(), model.spec.to_fine_tune()
     if old.fixed_by_weights != new.fixed_by_weights:

@@ -1,9 +1,11 @@
 """One optimisation step. On a GPU it replays as a CUDA graph, and never waits for the device."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -11,12 +13,12 @@ from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.native import cpu_has_bf16
 from mpgcn_fast.nn.fused.dispatch import fused_ops
 from mpgcn_fast.nn.layers import NORM_MOMENTUM, set_norm_momentum
-from mpgcn_fast.training.batches import Batch
 from mpgcn_fast.training.cluster import Cluster
 from mpgcn_fast.training.config import Recipe
 
 # torch asks for this many eager steps before a distributed one is captured.
 STEPS_BEFORE_CAPTURE = 11
+Batch = Sequence[NDArray[Any]]  # what an objective takes, each with the clips first
 
 
 def resolve_precision(precision: str, device: torch.device) -> str:
@@ -99,24 +101,20 @@ class Step:
                 self._optimise(*self._inputs)
         self._graph.replay()
 
-    def _forward(
-        self, objective: nn.Module, poses: Tensor, objects: Tensor, actions: Tensor, labels: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def _forward(self, objective: nn.Module, *batch: Tensor) -> tuple[Tensor, Tensor]:
         mixed = self.precision == "bf16"
         autocast = torch.autocast(self.device.type, torch.bfloat16, mixed, cache_enabled=False)
         with autocast, fused_ops(self.recipe.fused):
-            return objective(poses, objects, labels, actions)
+            return objective(*batch)
 
-    def _optimise(
-        self, poses: Tensor, objects: Tensor, person_labels: Tensor, labels: Tensor
-    ) -> None:
+    def _optimise(self, *batch: Tensor) -> None:
         self.optimizer.zero_grad()
-        loss, logits = self._forward(self._synchronised, poses, objects, person_labels, labels)
+        loss, right = self._forward(self._synchronised, *batch)
         loss.backward()
         self.optimizer.step()
-        self.totals[0] += loss.detach() * len(labels)
-        self.totals[1] += (logits.argmax(1) == labels).sum()
-        self.totals[2] += len(labels)
+        self.totals[0] += loss.detach() * len(batch[0])
+        self.totals[1] += right
+        self.totals[2] += len(batch[0])
 
 
 def _optimizer(model: nn.Module, recipe: Recipe, rate: Tensor) -> torch.optim.Optimizer:

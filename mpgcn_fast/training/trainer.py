@@ -15,10 +15,8 @@ from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.files import staged
 from mpgcn_fast.model import model_file
-from mpgcn_fast.nn.classifier import Classifier
 from mpgcn_fast.nn.fused.kernels import empty_cache
-from mpgcn_fast.nn.storage import save
-from mpgcn_fast.training.batches import Batches
+from mpgcn_fast.nn.storage import Module, save
 from mpgcn_fast.training.checkpoint import (
     Checkpoint,
     EpochMetrics,
@@ -27,11 +25,10 @@ from mpgcn_fast.training.checkpoint import (
     write_checkpoint,
 )
 from mpgcn_fast.training.cluster import Cluster, join_cluster
-from mpgcn_fast.training.objective import Objective, SoloObjective, loss_for
+from mpgcn_fast.training.courses import course_for
 from mpgcn_fast.training.run_folder import RunLog, claimed, has_checkpoint
-from mpgcn_fast.training.start import Request, resume_run, run_clips, start_run
+from mpgcn_fast.training.start import Request, kind_to_train, resume_run, start_run
 from mpgcn_fast.training.step import Step, resolve_precision
-from mpgcn_fast.training.validation import validate
 from mpgcn_fast.viz.curves import draw_curves
 
 # Running statistics trail the weights by ten steps, and in a short run those still move them.
@@ -56,24 +53,20 @@ def _train(dataset: Dataset, run: Path, request: Request, cluster: Cluster) -> N
     seeing = cluster.total(torch.tensor([int(saved is not None)])).item()
     if seeing not in (0, cluster.processes):
         raise MpgcnError(f"only some machines see the checkpoint in {run}; use a shared folder")
+    if kind_to_train(dataset, request, saved) != "continuous":
+        dataset = dataset.as_clips()
     model, progress = resume_run(dataset, request, saved) if saved else start_run(dataset, request)
     _Trainer(dataset, run, model.to(cluster.device), progress, cluster).run_all_epochs(saved)
 
 
 class _Trainer:
     def __init__(
-        self, dataset: Dataset, run: Path, model: Classifier, progress: Progress, cluster: Cluster
+        self, dataset: Dataset, run: Path, model: Module, progress: Progress, cluster: Cluster
     ) -> None:
         self.run, self.model, self.progress, self.cluster = run, model, progress, cluster
-        self.recipe, dataset = progress.config.train, dataset.seen_as(model.spec.layout)
-        self.training, self.validation = (
-            Batches(dataset, clips, progress.config, cluster.rank, cluster.processes)
-            for clips in run_clips(dataset, progress)
-        )
-        if not self.training.steps:
-            raise MpgcnError(f"{dataset.path} has fewer training clips than there are processes")
+        self.recipe = progress.config.train
+        self.course = course_for(model, dataset, progress, cluster)
         self.precision = resolve_precision(self.recipe.precision, cluster.device)
-        self.loss = loss_for(self.recipe, dataset, self.training.clips)
         self.saved_epochs, self.saved_at = len(progress.history), time.monotonic()
 
     def run_all_epochs(self, saved: Checkpoint | None) -> None:
@@ -93,6 +86,7 @@ class _Trainer:
             for epochs in (range(1, solo + 1), range(solo + 1, self.recipe.epochs + 1)):
                 if epochs and done < epochs[-1]:
                     self._run_stage(epochs, saved if done >= epochs[0] else None, log)
+            self.course.finish()
             if self.cluster.leads:
                 save(self.model, self.run / model_file.FILE_NAME)
                 draw_curves(
@@ -105,7 +99,7 @@ class _Trainer:
         """Each stage has its own optimizer and schedule."""
         alone = epochs[-1] < self.recipe.epochs
         torch.manual_seed(self.recipe.seed + 1)
-        objective = (SoloObjective if alone else Objective)(self.model, self.loss)
+        objective = self.course.objective(alone)
         with closing(Step(objective.to(self.cluster.device), self.recipe, self.cluster)) as step:
             if saved:
                 saved.restore(step)
@@ -128,7 +122,7 @@ class _Trainer:
         self.saved_epochs, self.saved_at = len(self.progress.history), time.monotonic()
 
     def _run_epoch(self, step: Step, epoch: int, stage: range) -> EpochMetrics:
-        start, steps = time.monotonic(), self.training.steps
+        start, steps = time.monotonic(), self.course.batches.steps
         # Elsewhere, reading the loss would stall the GPU, or stop one process without the others.
         watch_loss = self.cluster.device.type == "cpu" and self.cluster.processes == 1
         seeds = np.random.SeedSequence([self.recipe.seed, epoch, self.cluster.rank])
@@ -137,14 +131,18 @@ class _Trainer:
         step.totals.zero_()
         hidden = None if self.cluster.leads else True
         batches = tqdm(
-            self.training.shuffled(epoch), f"epoch {epoch}", steps, leave=False, disable=hidden
+            self.course.batches.shuffled(epoch),
+            f"epoch {epoch}",
+            steps,
+            leave=False,
+            disable=hidden,
         )
         for number, batch in enumerate(batches, (epoch - stage[0]) * steps):
             step(batch, number, steps * len(stage))
             if watch_loss and not step.totals[0].isfinite():
                 break
         if epoch == self.recipe.epochs and steps * len(stage) < SHORT_RUN_STEPS:
-            step.measure_norms(islice(self.training.shuffled(epoch), MOST_NORM_BATCHES))
+            step.measure_norms(islice(self.course.batches.shuffled(epoch), MOST_NORM_BATCHES))
         loss, right, clips = self.cluster.total(step.totals).tolist()
         self.cluster.adopt_leaders_statistics(self.model)
         state = torch.cat([tensor.flatten().float() for tensor in self.model.state_dict().values()])
@@ -153,30 +151,35 @@ class _Trainer:
                 f"the loss turned NaN or infinite in epoch {epoch}; the checkpoint of epoch "
                 f"{self.saved_epochs} is intact. Start a run with a lower train.learning_rate"
             )
-        with concerning(f"epoch {epoch}'s validation (a lower train.learning_rate may help)"):
-            can_answer = epoch > self.recipe.solo_epochs and len(self.validation.clips)
-            validation = validate(self.model, self.validation, self.cluster) if can_answer else ()
-        return EpochMetrics(
-            epoch, time.monotonic() - start, loss / clips, right / clips, *validation
-        )
+        metrics = EpochMetrics(epoch, 0, loss / clips, right / clips)
+        if epoch > self.recipe.solo_epochs:
+            with concerning(f"epoch {epoch}'s validation (a lower train.learning_rate may help)"):
+                metrics = self.course.validated(metrics)
+        return replace(metrics, seconds=time.monotonic() - start)
 
     def _summary(self) -> str:
         spec = self.progress.spec
         parameters = sum(parameter.numel() for parameter in self.model.parameters())
         fold = f", fold {spec.origin.fold}" if spec.origin.fold else ""
         resumed = f", from epoch {self.saved_epochs + 1}" if self.saved_epochs else ""
+        form, data = self.course.describe()
         return (
-            f"{spec.layout}, {spec.clip.frames} frames x {spec.clip.people} people, "
-            f"{len(spec.classes)} classes, {parameters:,} parameters\n"
-            f"{len(self.training.clips):,} training and {len(self.validation.clips):,} validation "
-            f"clips{fold}; {self.precision} on {self.cluster.processes} x "
+            f"{spec.layout}, {form}, {len(spec.classes)} classes, {parameters:,} parameters\n"
+            f"{data}{fold}; {self.precision} on {self.cluster.processes} x "
             f"{self.cluster.device.type}{resumed}"
         )
 
 
 def _describe(metrics: EpochMetrics, epochs: int) -> str:
-    validation = "" if metrics.val_mca is None else f"  validation {metrics.val_mca:6.1%}"
+    shares = {
+        "accuracy": metrics.train_mca,
+        "validation": metrics.val_mca,
+        "validation F1": metrics.val_f1,
+    }
+    scores = "".join(
+        f"  {name} {share:6.1%}" for name, share in shares.items() if share is not None
+    )
     return (
-        f"epoch {metrics.epoch:{len(str(epochs))}}/{epochs}  loss {metrics.train_loss:.3f}  "
-        f"accuracy {metrics.train_mca:6.1%}{validation}  {metrics.seconds:.1f} s"
+        f"epoch {metrics.epoch:{len(str(epochs))}}/{epochs}  loss {metrics.train_loss:.3f}"
+        f"{scores}  {metrics.seconds:.1f} s"
     )

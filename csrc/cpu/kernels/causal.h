@@ -88,8 +88,9 @@ void run_causal_temporal(const PackedCausal& block, Span<Entry> entries, const O
              StoreRows{scratch.convolved + branch * each_branch, columns});
   }
   for (size_t row = 0; row < size_t(rows); ++row) {
-    const float *const convolved = scratch.convolved + row * columns,
-                       *const hidden = scratch.hidden + row * width;
+    const float *const convolved = scratch.convolved + row * columns, *const hidden =
+                                                                          scratch.hidden +
+                                                                          row * width;
     const float* const branches[] = {convolved, convolved + each_branch, hidden + 2 * quarter,
                                      hidden + 3 * quarter};
     for (size_t c = 0; c < quarter; c += Lanes) {
@@ -118,7 +119,8 @@ inline void run_causal_block(const PackedCausal& block, Span<Entry> entries, Row
   for (size_t row = 0, node = 0; row < size_t(rows); ++row) {
     const float* const bias = &block.node_bias[node * width];
     for (size_t c = 0; c < width; c += kLanes) {
-      store(skipped + row * width + c, load(bias + c) + (block.identity_skip ? load(in[row] + c) : Vec{}));
+      store(skipped + row * width + c,
+            load(bias + c) + (block.identity_skip ? load(in[row] + c) : Vec{}));
     }
     if (++node == size_t(block.nodes)) node = 0;
   }

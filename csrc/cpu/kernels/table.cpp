@@ -71,6 +71,6 @@ extern const KernelTable MPGCN_KERNEL_TABLE;
 const KernelTable MPGCN_KERNEL_TABLE = {kInstructionSet, kLanes,     kWidestPanel,
                                         sizeof(Value),   run_stream, run_block,
                                         run_gate,        run_head,   multiply_add_in_registers,
-                                        run_pass,        kProducts, kCausal};
+                                        run_pass,        kProducts,  kCausal};
 
 }  // namespace mpgcn::cpu
