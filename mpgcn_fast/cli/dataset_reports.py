@@ -1,18 +1,20 @@
 """The facts of a dataset or a model as text."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mpgcn_fast.cli.tables import percent, table
-from mpgcn_fast.data.splits import HOW_TO_CHOOSE, folds_of, split_clips
-from mpgcn_fast.data.statistics import sources_by_split
+from mpgcn_fast.cli.tables import duration, percent, table
+from mpgcn_fast.data.splits import HOW_TO_CHOOSE, folds_of
+from mpgcn_fast.data.statistics import class_counts, sources_by_split
 from mpgcn_fast.data.store import SPLITS, Dataset
 from mpgcn_fast.diagnostics.inspection import DatasetReport, ModelReport
 from mpgcn_fast.model.detectors import Detectors
 from mpgcn_fast.notes import some_of
+from mpgcn_fast.skeleton import Fact
 
 MOST_SOURCES_SHOWN = 16
 Facts = list[tuple[str, object]]
@@ -26,32 +28,52 @@ def of_inspection(report: DatasetReport | ModelReport, sheet: object) -> str:
 
 
 def of_dataset(dataset: Dataset, more: Facts | None = None) -> str:
-    dataset = dataset.as_clips()
     rows, info = dataset.rows, dataset.info
     facts: Facts = [("dataset", dataset.path), ("about", info.description), ("layout", info.layout)]
-    facts += [*_detectors(info.detectors), ("clips", f"{len(dataset):,}")]
+    facts += [*_detectors(info.detectors), *_facts_of_people(info.facts)]
+    facts += [(dataset.holds, f"{len(dataset):,}{_length(dataset)}")]
     facts += [
-        ("frames a clip", _range(rows["frames"])),
+        (f"frames a {dataset.holds.removesuffix('s')}", _range(rows["frames"])),
         ("folds", len(folds_of(dataset)) or "none"),
     ]
-    counts = np.zeros((len(info.classes), len(SPLITS)), int)
-    splits = rows["split"].copy()
-    if not folds_of(dataset):  # with folds, each has its own validation clips
-        splits[split_clips(dataset, None)["val"]] = SPLITS.index("val")
-    np.add.at(counts, (rows["label"], splits), 1)
-    if counts[:, 1:].any():
-        balance = [
-            ["class", *SPLITS],
-            *([name, *row] for name, row in zip(info.classes, counts, strict=True)),
-        ]
-    else:
-        balance = [["class", "clips"], *map(list, zip(info.classes, counts[:, 0], strict=True))]
+    counts = dict(zip(info.classes, class_counts(dataset).tolist(), strict=True))
     if not folds_of(dataset):
-        facts += _splits(
-            dataset,
-            [n for n, row in zip(info.classes, counts, strict=True) if row.any() and not row[0]],
-        )
+        facts += _splits(dataset, [name for name, row in counts.items() if any(row) and not row[0]])
+    if any(any(row[1:]) for row in counts.values()):
+        titles: list[str] = [*SPLITS]
+    else:
+        titles = ["events" if info.recordings else "clips"]
+    balance: list[list[object]] = [["class", *titles]]
+    balance += [[name, *row[: len(titles)]] for name, row in counts.items()]
+    if info.recordings:
+        kinds = ["each lasts", *_event_lengths(dataset)]
+        balance = [[*row, kind] for row, kind in zip(balance, kinds, strict=True) if kind]
     return f"{table(facts + (more or []), text_columns=2)}\n\n{table(balance)}"
+
+
+def _facts_of_people(facts: tuple[Fact, ...]) -> Facts:
+    return [(f"each person's {fact.name}", ", ".join(fact.values)) for fact in facts]
+
+
+def _length(dataset: Dataset) -> str:
+    rows = dataset.rows
+    if not (dataset.info.recordings and rows["fps"].all()):
+        return ""
+    return f", {duration(float((rows['frames'] / rows['fps'].astype(float)).sum()))} in all"
+
+
+def _event_lengths(dataset: Dataset) -> Iterator[str | None]:
+    """For each class, the median. None for the background, which has no events."""
+    events, rates = dataset.event_rows, dataset.rows["fps"]
+    lengths = (events["end"] - events["start"]) / (rates[events["row"]] if rates.all() else 1)
+    for label, name in enumerate(dataset.info.classes):
+        own = lengths[events["label"] == label]
+        if not len(own):
+            yield None if name == dataset.info.background else "–"
+        elif own.any():
+            yield f"{np.median(own):.2f} s" if rates.all() else f"{np.median(own):g} frames"
+        else:
+            yield "an instant"
 
 
 def _splits(dataset: Dataset, untrained_classes: list[str]) -> Facts:
@@ -95,11 +117,13 @@ def _detectors(detectors: Detectors | None) -> Facts:
 
 def _detections(report: DatasetReport) -> Facts:
     dataset, found, shared = report.dataset, report.statistics, report.shared_sources
-    facts: Facts = [("sampled clips", f"{found.clips:,}")] if found.clips < len(dataset) else []
+    is_sample = found.clips < len(dataset.as_clips())
+    facts: Facts = [("sampled clips", f"{found.clips:,}")] if is_sample else []
+    in_clip = " in a clip" * dataset.info.recordings
     facts += [
         ("people a frame", _range(found.people)),
-        ("dropped", f"{percent(found.dropped)} of them, with {report.slots} slots"),
-        ("frames a track", _range(found.track_frames)),
+        ("dropped", f"{percent(found.dropped)} of them, with {report.slots} slots{in_clip}"),
+        (f"frames a track{in_clip}", _range(found.track_frames)),
         ("unbroken in a slot", f"{found.unbroken_frames:.1f} frames on average"),
     ]
     for item, share in zip(dataset.info.layout.objects, found.objects_missing, strict=True):

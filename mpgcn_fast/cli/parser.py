@@ -162,7 +162,16 @@ def _eval(sub: ArgumentParser) -> None:
     sub.add_argument(
         "--overlap",
         type=float,
-        help="the least that matches two events (default: 0.3)",
+        help="the least that matches an event to a span (default: 0.3)",
+    )
+    sub.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="SECONDS",
+        help="the most between an event and an instant (default: 0.5)",
+    )
+    sub.add_argument(
+        "--timeline", action="store_true", help="score a clip model's events on whole recordings"
     )
     options.add_engine_options(sub)
     options.add_timeline_options(sub)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mpgcn_fast.cli.tables import mean_and_spread, percent, table
+from mpgcn_fast.cli.tables import duration, mean_and_spread, percent, table
 from mpgcn_fast.evaluation.event_scores import EventCounts
 from mpgcn_fast.evaluation.results import ClipEvaluation, CrossValidation, EventEvaluation
 from mpgcn_fast.evaluation.scores import Scores
@@ -47,17 +47,42 @@ def of_evaluation(result: ClipEvaluation | CrossValidation | EventEvaluation) ->
         fold = f" of fold {result.fold}" if result.fold else ""
         title = f"{result.scores.clips:,} {result.split} clips{fold} ({result.backend})"
         return f"{title}\n{of_scores(result.scores)}"
-    rows: list[list[object]]
     if isinstance(result, CrossValidation):
         figures = result.figures()
-        rows = [["fold", "clips", *(NAMES[name] for name in figures)]]
+        rows: list[list[object]] = [["fold", "clips", *(NAMES[name] for name in figures)]]
         for number, scores in result.folds.items():
             rows.append([number, scores.clips, *(percent(scores.summary()[n]) for n in figures)])
         return table([*rows, ["mean", "", *map(mean_and_spread, figures.values())]])
-    rows = [["", *EventCounts._fields, "precision", "recall"]]
-    for name, counts in [*result.classes.items(), ("all events", result.total)]:
-        rows.append([name, *counts, percent(counts.precision), percent(counts.recall)])
-    return table(rows)
+    return _of_events(result)
+
+
+def _of_events(result: EventEvaluation) -> str:
+    tally = result.tally
+    rows: list[list[object]] = [
+        [
+            "",
+            *EventCounts._fields,
+            "precision",
+            "recall",
+            "F1",
+            "false/hour",
+            "calm flagged",
+            "delay",
+        ]
+    ]
+    for name, counts in [*result.classes.items(), (None, result.total)]:
+        hourly, calm, delay = tally.alerts(name)
+        shares = map(percent, (counts.precision, counts.recall, counts.f1))
+        rate = "–" if hourly is None else f"{hourly:,.1f}"
+        late = "–" if delay is None else f"{delay:.2f} s"
+        rows.append([name or "all events", *counts, *shares, rate, percent(calm), late])
+    lines = [table(rows), "", f"mean F1  {percent(result.mean_f1)}"]
+    if result.split:
+        folds = f" of fold {', '.join(map(str, result.folds))}" if result.folds else ""
+        length = f", {duration(tally.hours * 3600)}" if tally.hours else ""
+        title = f"{tally.recordings:,} {result.split} recordings{folds}{length} ({result.backend})"
+        lines.insert(0, title)
+    return "\n".join(lines)
 
 
 def of_explanation(result: Explained) -> str:

@@ -33,6 +33,13 @@ def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
 
 
+def duration(seconds: float) -> str:
+    for unit, length in (("hours", 3600), ("minutes", 60)):
+        if seconds >= 1.5 * length:
+            return f"{seconds / length:,.1f} {unit}"
+    return f"{seconds:.1f} seconds"
+
+
 def mean_and_spread(shares: Sequence[float]) -> str:
     """The spread is the sample standard deviation, in points."""
     spread = f" ± {100 * statistics.stdev(shares):.1f}" if len(shares) > 1 else ""

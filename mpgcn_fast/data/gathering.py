@@ -34,12 +34,12 @@ def gathered(recording: Recording, name: str, spans: Sequence[Span]) -> Labelled
         first, last = (round((time - origin) * rate, 6) for time in (span.start, span.end))
         return LabelledEvent(first, last, span.label)
 
-    # A span that just overruns a video is cut short instead.
+    # A span that just overruns the end of a video is cut short instead.
     reaches = [frames_of_event(event_of(span, start), step) for span in spans]
     reaches = [
         frames
         for frames in reaches
-        if recording.omits_empty_frames or frames.stop <= 0 or frames.start >= length
+        if recording.omits_empty_frames or frames.start < 0 or frames.start >= length
     ]
     before = max([0, *(-frames.start for frames in reaches)])
     after = max([0, *(frames.stop - length for frames in reaches)])

@@ -59,9 +59,10 @@ class Unseen:
         share = DUPLICATE_SHARE_IN_OWN_SPLIT if own else DUPLICATE_SHARE
         if not learnt:
             return
+        dataset, names = self.dataset, some_of(map(self.dataset.name, learnt))
         found = (
-            f"{who} has learnt {len(learnt):,} of the {len(self.clips):,} {self.split} clips of "
-            f"{self.dataset.path} ({some_of(map(self.dataset.name, learnt))})"
+            f"{who} has learnt {len(learnt):,} of the {len(self.clips):,} {self.split} "
+            f"{dataset.holds} of {dataset.path} ({names})"
         )
         if len(learnt) > share * len(self.clips):
             if own:

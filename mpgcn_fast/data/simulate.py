@@ -71,7 +71,7 @@ def _rally(random: np.random.Generator, label: str, feints: bool) -> tuple[Clip,
         feet = np.array([-behind, random.uniform(-0.2, 0.2)]) + np.outer(
             time, random.normal(0, 0.2, 2)
         )
-        body = feet[:, None] + _body(action, time) * random.uniform(0.9, 1.1)
+        body = feet[:, None] + body_in_action(action, time) * random.uniform(0.9, 1.1)
         players.append(net + body * (facing, -1) * height)
         if player == actor:
             before, after = random.normal(_BALL[play], 0.3)
@@ -89,7 +89,7 @@ def _rally(random: np.random.Generator, label: str, feints: bool) -> tuple[Clip,
     ), actions
 
 
-def _body(action: str, time: Array) -> Array:
+def body_in_action(action: str, time: Array) -> Array:
     """Joints [frames, 17, 2] of a player who moves into the action's pose around the touch."""
     rest, peak = (
         np.array(_HEAD + _SHOULDERS + _ARMS[name] + _LEGS) for name in ("waiting", action)

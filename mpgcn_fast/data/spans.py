@@ -1,6 +1,7 @@
 """Labelled stretches and instants of a recording, and the names of classes and splits."""
 
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from mpgcn_fast.data.store import BACKGROUND as BACKGROUND
 from mpgcn_fast.data.store import SPLITS, Split
@@ -8,6 +9,17 @@ from mpgcn_fast.skeleton import plain_name
 
 _SPLIT_NAMES: dict[str, Split] = {split: split for split in SPLITS}
 _SPLIT_NAMES |= {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+
+
+class Timed(Protocol):
+    """An `Event`, a `Span` or a `LabelledEvent`. An instant ends where it starts."""
+
+    @property
+    def start(self) -> float: ...
+    @property
+    def end(self) -> float: ...
+    @property
+    def label(self) -> str: ...
 
 
 @dataclass(frozen=True, order=True)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mpgcn_fast.clips.clip import Ids, visible
 from mpgcn_fast.clips.fitting import ClipFormat, occupants_of
-from mpgcn_fast.data.splits import Indices, split_clips
+from mpgcn_fast.data.splits import Indices, folds_of, split_clips
 from mpgcn_fast.data.store import SPLITS, Dataset
 
 SAMPLED_CLIPS = 2000
@@ -69,6 +69,20 @@ def measure(dataset: Dataset, form: ClipFormat) -> Statistics:
         float(lengths.mean()) if len(lengths) else 0.0,
         np.concatenate(missing).mean(axis=0).tolist(),
     )
+
+
+def class_counts(dataset: Dataset) -> NDArray[np.int64]:
+    """Clips or events, [classes, splits]. An event that names several people counts once."""
+    splits = dataset.rows["split"].copy()
+    if not folds_of(dataset):  # with folds, each has its own validation clips
+        splits[split_clips(dataset, None)["val"]] = SPLITS.index("val")
+    labels = dataset.rows["label"]
+    if dataset.info.recordings:
+        events = np.unique(dataset.event_rows[["row", "label", "start", "end"]])
+        labels, splits = events["label"], splits[events["row"]]
+    counts = np.zeros((len(dataset.info.classes), len(SPLITS)), np.int64)
+    np.add.at(counts, (labels, splits), 1)
+    return counts
 
 
 def shared_sources(dataset: Dataset) -> dict[str, list[str]]:

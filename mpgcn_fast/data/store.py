@@ -156,6 +156,10 @@ class Dataset:
         self.confidence_scale = self._sampled_confidence_scale() if self.version == 1 else 1.0
 
     @property
+    def holds(self) -> str:
+        return "recordings" if self.info.recordings else "clips"
+
+    @property
     def has_lots(self) -> bool:
         return self.version > 1 and not np.isnan(self.lots[0])
 
@@ -232,6 +236,11 @@ class Dataset:
             LabelledEvent(start, end, self.info.classes[label], None if track < 0 else track)
             for _, label, track, start, end in self._own(self.event_rows, index).tolist()
         )
+
+    def timed_events(self, index: int) -> tuple[LabelledEvent, ...]:
+        """The same in seconds, if it has a frame rate: as a timeline of `clip(index)` has them."""
+        rate = float(self.rows["fps"][index]) or 1
+        return tuple(replace(e, start=e.start / rate, end=e.end / rate) for e in self.events(index))
 
     def start_time(self, index: int) -> float:
         """Of a recording's first frame: in seconds, or with no frame rate in frames."""

@@ -142,7 +142,8 @@ class _Recordings:
         overrun = OVERRUN_SECONDS * (clip.fps or USUAL_FPS) + 1
         for event in recording.events:
             label = number_of("class", event.label, info.classes)
-            if not -1 <= event.end <= length + overrun or not event.start <= min(event.end, length):
+            starts_within = -overrun <= event.start <= min(event.end, length)
+            if not (starts_within and -1 <= event.end <= length + overrun):
                 raise MpgcnError(
                     f"{event.label} from {event.start:g} to {event.end:g} is not within its "
                     f"{length:,} frames; count events in frames, from 0"

@@ -39,15 +39,16 @@ def inspect(
     people: int | None = None,
     reassignment: Reassignment | None = None,
 ) -> DatasetReport | ModelReport:
-    """`mpgcn inspect`. `sheet` is a picture to draw of a dataset's clips."""
+    """`mpgcn inspect`. `sheet` is a picture to draw of a dataset's clips or events."""
     given, path = dict(locals()), Path(path)
     if not Dataset.is_at(path):
         refuse_given(given, f"is for a dataset, and {path} is not one", _OF_DATASETS)
         return _model_report(path)
     if reassignment not in (None, *REASSIGNMENTS):
         raise unknown("reassignment", reassignment, REASSIGNMENTS)
-    dataset = Dataset(path).as_clips()
-    form = default_format(dataset, np.arange(len(dataset)))
+    dataset = Dataset(path)
+    clips = dataset.as_clips()
+    form = default_format(clips, np.arange(len(clips)))
     slots = form.people if people is None else people
     form = replace(form, people=slots, reassignment=reassignment or form.reassignment)
     if sheet is not None:
@@ -56,8 +57,8 @@ def inspect(
 
         require_picture(Path(sheet))
         require_outputs(Path(sheet))
-        draw_contact_sheet(dataset, Path(sheet))
-    return DatasetReport(dataset, slots, measure(dataset, form), shared_sources(dataset))
+        draw_contact_sheet(clips, Path(sheet))
+    return DatasetReport(dataset, slots, measure(clips, form), shared_sources(dataset))
 
 
 def _model_report(path: Path) -> ModelReport:

@@ -97,8 +97,8 @@ def clips_to_score(
     clips = split_clips(dataset, fold)[split]
     if not len(clips):
         raise MpgcnError(
-            f"{dataset.path} has no {split} clips; use another --split, add sources, or "
-            f"{HOW_TO_CHOOSE}"
+            f"{dataset.path} has no {split} {dataset.holds}; use another --split, add sources, "
+            f"or {HOW_TO_CHOOSE}"
         )
     dataset.require_intact()
     if split == "train":

@@ -4,24 +4,13 @@ import statistics
 from bisect import bisect_left, bisect_right
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from mpgcn_fast.data.spans import class_name
+from mpgcn_fast.data.spans import Timed, class_name
 
 OVERLAP = 0.3
 TOLERANCE = 0.5  # seconds
 _ROUNDING = 1e-4  # so that five frames at ten a second are within half a second
-
-
-class Timed(Protocol):
-    """An `Event`, a `Span` or a `LabelledEvent`. An instant ends where it starts."""
-
-    @property
-    def start(self) -> float: ...
-    @property
-    def end(self) -> float: ...
-    @property
-    def label(self) -> str: ...
 
 
 class Truth(NamedTuple):

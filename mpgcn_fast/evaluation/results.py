@@ -4,8 +4,9 @@ import statistics
 from dataclasses import dataclass
 from typing import Any
 
-from mpgcn_fast.evaluation.event_scores import EventCounts
+from mpgcn_fast.evaluation.event_scores import EventCounts, mean_f1
 from mpgcn_fast.evaluation.scores import Scores
+from mpgcn_fast.evaluation.tallies import Tally
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,16 @@ class CrossValidation:
 
 @dataclass(frozen=True)
 class EventEvaluation:
-    classes: dict[str, EventCounts]
+    tally: Tally
     frames: int
     stages: dict[str, float]  # seconds
+    backend: str
+    split: str | None = None  # None for one recording with a file of labels
+    folds: tuple[int, ...] = ()  # each was scored by its own model
+
+    @property
+    def classes(self) -> dict[str, EventCounts]:
+        return self.tally.classes
 
     @property
     def total(self) -> EventCounts:
@@ -68,8 +76,21 @@ class EventEvaluation:
     def recall(self) -> float | None:
         return self.total.recall
 
-    def as_dict(self) -> dict[str, Any]:
-        def of(counts: EventCounts) -> dict[str, Any]:
-            return {"precision": counts.precision, "recall": counts.recall, **counts._asdict()}
+    @property
+    def mean_f1(self) -> float | None:
+        return mean_f1(self.classes)
 
-        return of(self.total) | {"classes": {name: of(each) for name, each in self.classes.items()}}
+    def as_dict(self) -> dict[str, Any]:
+        def of(counts: EventCounts, label: str | None) -> dict[str, Any]:
+            shares = {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
+            return shares | counts._asdict() | self.tally.alerts(label)._asdict()
+
+        return of(self.total, None) | {
+            "mean_f1": self.mean_f1,
+            "classes": {name: of(each, name) for name, each in self.classes.items()},
+            "recordings": self.tally.recordings,
+            "hours": self.tally.hours,
+            "split": self.split,
+            "folds": list(self.folds),
+            "backend": self.backend,
+        }

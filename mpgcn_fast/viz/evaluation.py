@@ -1,6 +1,6 @@
 """Pictures of an evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,25 @@ MOST_POINTS = 5000
 _LITERAL_TEXT: Any = {"text.parse_math": False}
 
 
-@rc_context(_LITERAL_TEXT)
 def draw_confusion(confusion: NDArray[np.int64], classes: Sequence[str], path: Path) -> None:
     """`confusion` counts clips, [true, predicted]."""
     clips = confusion.sum()
+    title = f"{confusion.trace() / clips:.1%} of {clips:,} clips"
+    _draw_matrix(confusion, classes, title, path, shows_counts=False)
+
+
+def draw_event_confusion(events: Mapping[tuple[str | None, str | None], int], path: Path) -> None:
+    """`events` are counted by their labelled and their found class, with None for no event."""
+    classes = [*sorted({name for pair in events for name in pair if name}), None]
+    confusion = np.array([[events.get((true, found), 0) for found in classes] for true in classes])
+    title = f"{confusion.trace():,} of {confusion[:-1].sum():,} events found"
+    _draw_matrix(confusion, [name or "(none)" for name in classes], title, path, shows_counts=True)
+
+
+@rc_context(_LITERAL_TEXT)
+def _draw_matrix(
+    confusion: NDArray[np.int64], classes: Sequence[str], title: str, path: Path, shows_counts: bool
+) -> None:
     count = len(classes)
     shares = 100 * confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
     side = 2.2 + 0.42 * min(count, MOST_NAMED_CLASSES)
@@ -28,18 +43,15 @@ def draw_confusion(confusion: NDArray[np.int64], classes: Sequence[str], path: P
     axes = figure.subplots()
     image = axes.imshow(shares, "Blues", vmin=0, vmax=100)
     figure.colorbar(image, label="% of the true class", shrink=0.8)
-    axes.set(
-        xlabel="predicted",
-        ylabel="true",
-        title=f"{confusion.trace() / clips:.1%} of {clips:,} clips",
-    )
+    axes.set(xlabel="predicted", ylabel="true", title=title)
     if count <= MOST_NAMED_CLASSES:
         axes.set_xticks(range(count), classes, rotation=40, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(count), classes)
-        for row, column in np.argwhere(shares >= 0.5):
-            share = shares[row, column]
-            colour = "white" if share > 55 else "black"
-            axes.text(column, row, f"{share:.0f}", ha="center", va="center", color=colour, size=9)
+        shown = confusion if shows_counts else shares
+        for row, column in np.argwhere(shown >= 0.5):
+            text = f"{shown[row, column]:.0f}"
+            colour = "white" if shares[row, column] > 55 else "black"
+            axes.text(column, row, text, ha="center", va="center", color=colour, size=9)
     save(figure, path)
 
 

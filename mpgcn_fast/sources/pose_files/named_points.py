@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,6 +95,7 @@ def is_object(name: str) -> bool:
     return bool(re.fullmatch(_OBJECTS, _key(name)))
 
 
+@lru_cache(maxsize=4096)
 def _key(name: str) -> str:
     """One spelling for left_wrist, LWrist, wrist_l and PoseLandmark.LEFT_WRIST."""
     limbs = "eye|ear|shoulder|elbow|wrist|hip|knee|ankle|heel|bigtoe|smalltoe|hand|foot"

@@ -29,9 +29,14 @@ def texts(block: "pl.DataFrame", column: int) -> "pl.Series":
 
 def names(block: "pl.DataFrame", column: int) -> "pl.Series":
     """Of people or joints, without the differences that nobody sees."""
-    text = texts(block, column)
-    spelt = {name: one_spelling(name) for name in text.drop_nulls().unique()}
-    return text.replace(spelt) if any(name != same for name, same in spelt.items()) else text
+    import polars as pl
+
+    cells = block[str(column)].cast(pl.String)
+    distinct = cells.drop_nulls().unique()  # far fewer than the rows
+    spelt = [name and one_spelling(name) for name in texts(distinct.to_frame(), column)]
+    if spelt == distinct.to_list():
+        return cells
+    return cells.replace_strict(distinct, pl.Series(spelt, dtype=pl.String), default=None)
 
 
 def one_spelling(name: str) -> str:

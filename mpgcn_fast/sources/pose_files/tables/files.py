@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
@@ -73,9 +73,16 @@ def top_of(path: Path, is_header: Callable[[list[str]], bool]) -> Top | None:
 
 
 def text_table(path: Path, top: Top) -> Table:
-    return Table(
-        path, top.rows[-1], partial(_text_blocks, path, top), top.separator, top.decimal_marks
-    )
+    @cache
+    def whole() -> list["pl.DataFrame"]:
+        return list(_text_blocks(path, top, range(len(top.rows[-1]))))
+
+    def blocks(columns: Sequence[int]) -> Iterator["pl.DataFrame"]:
+        """A table is gone through twice, and one that is a single block is parsed only once."""
+        is_small = path.stat().st_size <= BLOCK_CHARACTERS
+        return iter(whole()) if is_small else _text_blocks(path, top, columns)
+
+    return Table(path, top.rows[-1], blocks, top.separator, top.decimal_marks)
 
 
 def _opened(path: Path) -> TextIO:

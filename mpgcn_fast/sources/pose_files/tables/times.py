@@ -20,9 +20,12 @@ _CLOCK = r"^(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)$"
 
 def frame_numbers(table: Table, block: "pl.DataFrame", column: int) -> Doubles:
     """From numbers, or from the names of pictures."""
-    text = texts(block, column)
-    if text.drop_nulls().head(1).str.contains(r"^[a-z].*\d|\.[a-z]{3,4}$").any():
-        block = block.with_columns(text.str.extract(_PICTURE_NAME).fill_null(text))
+    import polars as pl
+
+    if block[str(column)].cast(pl.Float64, strict=False).has_nulls():
+        text = texts(block, column)
+        if text.drop_nulls().head(1).str.contains(r"^[a-z].*\d|\.[a-z]{3,4}$").any():
+            block = block.with_columns(text.str.extract(_PICTURE_NAME).fill_null(text))
     values = _finite(table, block, column)
     if (broken := values % 1 > 0).any():
         message = f"the frame must be a whole number, got {values[broken][0]}"
