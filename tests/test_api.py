@@ -83,7 +83,10 @@ def test_a_timeline_yields_what_predict_prints(recordings, mpgcn):
     events += timeline
     assert_events(events)
     printed = json.loads(mpgcn("predict", MODEL, path, "--timeline", "--json"))["events"]
-    assert printed == [pytest.approx(vars(event), abs=1e-3) for event in events]
+    told = [
+        {key: getattr(event, key) for key in ("start", "end", "label", "score")} for event in events
+    ]
+    assert printed == [pytest.approx(each, abs=1e-3) for each in told]
     assert recognizer.predict(path) == recognizer.predict(jumping(2))
     scored = api.evaluate(MODEL, path, labels=recordings / "labels.csv")
     assert (scored.precision, scored.recall, scored.total.labelled) == (1, 1, 3)

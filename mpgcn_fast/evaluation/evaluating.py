@@ -93,8 +93,9 @@ def evaluate(
         _require_one(paths)
         of_folds = ((k, load(run)) for k, (run,) in runs.items())
         return _with_confusion(partial(score_recordings, of_folds, dataset, split, scoring), matrix)
-    fix = "add --timeline" if dataset.info.recordings else "give a recording and --labels"
-    refuse_given(given, f"is for a timeline, so {fix}", _OF_TIMELINES)
+    if dataset.info.recordings:
+        refuse_given(given, "is for a timeline, so add --timeline", _OF_TIMELINES)
+    refuse_given(given, "is for a recording with --labels, not for clips", _OF_TIMELINES)
     dataset = dataset.as_clips()
 
     def answers_of(paths: list[Path], fold: int | None) -> tuple[Answers, ClipEvaluation]:
