@@ -4,7 +4,7 @@ import json as json_text
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,7 +21,7 @@ from mpgcn_fast.sources.sheets import write_rows
 
 SCORES_SHOWN = 5
 
-_COLUMNS = [field.name for field in fields(Event)]
+_COLUMNS = ["start", "end", "label", "score"]
 _OF_ENGINES = ("device", "precision", "threads")
 _OF_TIMELINES = ("render", "window", "hop", "threshold")
 
