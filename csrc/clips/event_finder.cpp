@@ -142,6 +142,7 @@ void EventFinder::close(int label, FoundEvents& out) {
 }
 
 void EventFinder::finish(FoundEvents& out) {
+  occupied_.clear();
   for (size_t label = 0; label < runs_.size(); ++label) {
     if (runs_[label].open) close(int(label), out);
   }

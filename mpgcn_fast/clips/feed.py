@@ -51,7 +51,7 @@ class FactReader:
             if (column != UNKNOWN).any():
                 self._never_given.discard(fact.name)
             if fact.name in self._never_given and len(strange) >= LEAST_WITNESSES:
-                found = f"not {strange[0]!r}" if strange[0] else "and none is given"
+                found = next((f"not {value!r}" for value in strange if value), "and none is given")
                 raise MpgcnError(
                     f"the model needs each person's {fact.name}, which is "
                     f"{' or '.join(map(repr, fact.values))}, {found}; give it in a column of that "

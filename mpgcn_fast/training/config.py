@@ -28,7 +28,7 @@ class Recipe:
 
     epochs: int = 65
     batch_size: int = 16  # in each process
-    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
+    optimizer: Literal["sgd", "adam", "adamw", "muon"] = "sgd"
     schedule: Literal["cosine", "constant"] = "cosine"
     learning_rate: float = 0.1
     warmup: float = 5 / 65  # the share of the run in which the rate rises

@@ -65,8 +65,8 @@ def continuous_defaults(dataset: Dataset, clips: Indices) -> Config:
     recipe = Recipe(
         epochs,
         batch_size=4,
-        optimizer="adamw",
-        learning_rate=3e-3,
+        optimizer="muon",
+        learning_rate=4e-3,
         warmup=0.05,
         weight_decay=0.05,
         person_loss=float(names_people),

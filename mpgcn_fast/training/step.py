@@ -15,6 +15,7 @@ from mpgcn_fast.nn.fused.dispatch import fused_ops
 from mpgcn_fast.nn.layers import NORM_MOMENTUM, set_norm_momentum
 from mpgcn_fast.training.cluster import Cluster
 from mpgcn_fast.training.config import Recipe
+from mpgcn_fast.training.muon import Muon
 
 # torch asks for this many eager steps before a distributed one is captured.
 STEPS_BEFORE_CAPTURE = 11
@@ -118,6 +119,8 @@ class Step:
 
 
 def _optimizer(model: nn.Module, recipe: Recipe, rate: Tensor) -> torch.optim.Optimizer:
+    if recipe.optimizer == "muon":
+        return Muon(model, rate, recipe.weight_decay)
     parameters = list(model.parameters())
     if recipe.optimizer == "sgd":
         return torch.optim.SGD(
