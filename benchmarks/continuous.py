@@ -91,7 +91,7 @@ def compare(models: dict[str, Recognizer], people: int, rounds: int) -> list[lis
 
 
 def run_a_day(hours: float) -> None:
-    """One half-minute over and over, with new ids each time, so the scores must repeat."""
+    """One half-minute over and over with new ids, so the scores must repeat."""
     recognizer = Recognizer(untrained(continuous_spec("small")), "cpu", threads=1)
     stream, clip = Stream(recognizer, FPS, threshold=0.01), recording(LOOP_FRAMES, 2)
     clip.poses[-FPS * 2 :] = 0

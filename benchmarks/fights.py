@@ -1,6 +1,6 @@
 """False alarms and the delay to the alert, on the fight clips joined into recordings by source.
 
-POSES holds `poses/CLASS/SOURCE/CLIP.npz` and `folds.csv`; docs/accuracy.md says where they are from.
+POSES holds `poses/CLASS/SOURCE/CLIP.npz` and `folds.csv`; docs/accuracy.md gives their source.
 """
 
 import argparse
@@ -34,14 +34,19 @@ def joined(source: str, files: list[Path], fold: int) -> LabelledClip:
     poses, scores = (np.concatenate([clip[name] for clip in clips]) for name in ("poses", "scores"))
     size, fps = tuple(clips[0]["frame_size"].tolist()), float(clips[0]["fps"])
     whole = mpgcn.Clip(poses, None, size, fps, tracks=np.full(scores.shape, -1), scores=scores)
-    return LabelledClip(source, whole, fold=fold, source=source, events=tuple(events))
+    return LabelledClip(
+        f"{source}-{fps:.0f}fps", whole, fold=fold, source=source, events=tuple(events)
+    )
 
 
 def recordings(folder: Path) -> Iterator[LabelledClip]:
     with (folder / "folds.csv").open() as table:
         for row in csv.DictReader(table):
             files = list(folder.glob(f"poses/*/{row['source']}/*.npz"))
-            yield joined(row["source"], files, int(row["fold"]))
+            rates = {file: round(float(np.load(file)["fps"])) for file in files}
+            for rate in sorted(set(rates.values())):  # one source has two
+                own = [file for file in files if rates[file] == rate]
+                yield joined(row["source"], own, int(row["fold"]))
 
 
 def main() -> None:

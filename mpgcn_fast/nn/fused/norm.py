@@ -9,6 +9,7 @@ from mpgcn_fast.model.spec import NORM_EPSILON
 from mpgcn_fast.nn.fused.kernels import product, sweep, sweep_sums
 
 STATISTICS = 6  # rows, of which the last two are the running mean and variance to move towards
+LONG_FRAME_ROWS = 48
 
 
 def new_statistics(like: Tensor, width: int) -> Tensor:
@@ -24,7 +25,7 @@ def measure(
     **terms: Any,
 ) -> None:
     """Fill `out` with the statistics of x's first `len(weight)` channels."""
-    grid = (*x.shape[:3], len(weight))
+    grid, terms = _in_long_frames(x, len(weight), terms)
     totals = sweep_sums("moments", x, grid, x=x, in_stride=x.shape[3], **terms)
     fields = {"norm_weight": weight, "norm_bias": bias, "bias": conv_bias, "epsilon": NORM_EPSILON}
     sweep(
@@ -46,13 +47,26 @@ def backward(
     Returns the gradients of the norms' bias, the weight and the skip norm's weight as rows of one
     tensor, and the sums by node.
     """
-    grid = (*x.shape[:3], statistics.shape[1])
+    grid, terms = _in_long_frames(x, statistics.shape[1], terms)
     terms |= {"x": x, "grad": grad, "statistics": statistics, "in_stride": x.shape[3]}
     totals = sweep_sums("norm_totals", x, grid, **terms)
     by_node = sweep_sums(
         "norm_grads", x, grid, each_clip, totals=totals, count=rows_of(x), out=out, **terms
     )
-    return totals, by_node
+    return totals, by_node if grid[2] == x.shape[2] else by_node.sum(0, keepdim=True)
+
+
+def _in_long_frames(
+    x: Tensor, width: int, terms: dict[str, Any]
+) -> tuple[tuple[int, ...], dict[str, Any]]:
+    """The grid to sum over. With one node, the sums by frame would be larger than x itself."""
+    clips, frames, nodes, _ = x.shape
+    if nodes > 1 or "frame_gates" in terms:
+        return (clips, frames, nodes, width), terms
+    rows = next(n for n in range(LONG_FRAME_ROWS, 0, -1) if clips * frames % n == 0)
+    if terms.get("node_bias") is not None:
+        terms = terms | {"node_bias": terms["node_bias"].repeat(rows, 1)}
+    return (1, clips * frames // rows, rows, width), terms
 
 
 class Skip(NamedTuple):
