@@ -108,8 +108,8 @@ def run_a_day(hours: float) -> None:
         if (seconds := (loop + 1) * LOOP_FRAMES // FPS) % (6 * 3600) == 0 or seconds == 600:
             print(
                 f"{seconds / 3600:5.2f} h: {events:,} events, scores off by "
-                f"{np.abs(scores - first[0]).max():.0e}, the clock by {abs(late - first[1]):.0e} s, "
-                f"{resident_megabytes():.1f} MB"
+                f"{np.abs(scores - first[0]).max():.0e}, the clock by "
+                f"{abs(late - first[1]):.0e} s, {resident_megabytes():.1f} MB"
             )
 
 
