@@ -67,9 +67,8 @@ def test_nobody_and_short_streams(recognizer, rallies):
     assert events + stream.finish() == [] and stream.latest.prediction is None
     stream, rally = Stream(recognizer, 60), rallies[170]
     assert pushed(stream, rally.clip) is None
-    assert stream.finish() == [
-        Event(0, 0.2, rally.label, pytest.approx(recognizer.predict(rally.clip).score))
-    ]
+    score = pytest.approx(recognizer.predict(rally.clip).score)
+    assert stream.finish() == [Event(0, 0.2, rally.label, score, announced=11 / 60)]
 
 
 def test_what_a_stream_needs_is_asked_for(recognizer, trained, rallies):

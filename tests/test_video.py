@@ -49,14 +49,16 @@ def folder(pyav, tmp_path_factory):
     (folder / "labels.csv").write_text(rows)
     api.extract(folder / "videos", folder / "data", labels=folder / "labels.csv", pose=WhiteBoxes())
     settings = {"train.validation": False, "train.batch_size": 6}
-    api.train(folder / "data", folder / "run", width="small", epochs=20, set=settings, device="cpu")
+    for run, model in (("run", "mpgcn"), ("continuous", None)):
+        options = {"model": model, "width": "small", "epochs": 20, "set": settings, "device": "cpu"}
+        api.train(folder / "data", folder / run, **options)
     hopping(folder / "unseen.mp4", 9)
     return folder
 
 
-@pytest.fixture(scope="module")
-def recognizer(folder):
-    return Recognizer.load(folder / "run", "cpu")
+@pytest.fixture(scope="module", params=["run", "continuous"])
+def recognizer(folder, request):
+    return Recognizer.load(folder / request.param, "cpu")
 
 
 def assert_the_hops(events, hops=HOPS):

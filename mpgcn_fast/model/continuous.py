@@ -29,10 +29,10 @@ class ContinuousNetwork:
     """Blocks on each person, who meet after each main one, and then blocks on the whole scene."""
 
     branch_widths: tuple[int, ...] = ()  # for each stream; with none, the streams are read together
-    main_widths: tuple[int, ...] = (64, 64)
-    main_dilations: tuple[int, ...] = (1, 2)
-    scene_widths: tuple[int, ...] = (96, 96, 96, 96, 96)
-    scene_dilations: tuple[int, ...] = (1, 2, 4, 8, 16)
+    main_widths: tuple[int, ...] = (64, 64, 64)
+    main_dilations: tuple[int, ...] = (1, 2, 4)
+    scene_widths: tuple[int, ...] = (64, 64, 64, 64)
+    scene_dilations: tuple[int, ...] = (1, 2, 4, 8)
     stride: int = 1  # frames from one score to the next
     look_ahead: float = 1.0  # seconds
     scaling: Literal["court", "picture"] = "picture"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mpgcn_fast.clips.clip import Floats, Ids, visible
 from mpgcn_fast.clips.feed import UNKNOWN, FedClip, feed_clip
+from mpgcn_fast.clips.fitting import ClipFormat
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import Dataset, LabelledEvent
 from mpgcn_fast.model.continuous import ContinuousSpec
@@ -20,9 +21,10 @@ from mpgcn_fast.training.config import Config
 
 NEAR_EVENTS = 0.8  # the share of the chunks that are drawn around an event
 RARITY = 0.5  # a class is drawn in proportion to this power of its number of events
-INSTANT_SECONDS = 0.2  # the deviation of the bell that stands for an instant
+INSTANT_SECONDS = 0.3  # the deviation of the bell that stands for an instant
 WARM_UP_SECONDS = 0.5  # at the start of a chunk, whose past the model has not seen
-EPOCH_CHUNKS = 1024
+LEAST_EPOCH_CHUNKS = 48
+LONGEST_GAP_SECONDS = 2.5
 
 
 class ChunkBatch(NamedTuple):
@@ -47,6 +49,13 @@ def count_views(spec: ContinuousSpec) -> int:
     return 4 if spec.court and spec.layout.axes == 2 else 2
 
 
+def epoch_chunks(dataset: Dataset, recordings: Indices, form: ClipFormat) -> int:
+    """As many as would cover the recordings once."""
+    rows = dataset.rows[recordings]
+    pace = form.fps / rows["fps"] if form.fps and rows["fps"].all() else 1
+    return max(int((rows["frames"] * pace).sum() / form.frames), LEAST_EPOCH_CHUNKS)
+
+
 class Chunks:
     def __init__(
         self,
@@ -61,9 +70,10 @@ class Chunks:
         """With `fixed_slots` every batch has one shape, as a CUDA graph needs."""
         self.dataset, self.clips, self.spec, self.config = dataset, recordings, spec, config
         self.rank, self.size = rank, config.train.batch_size
-        self.steps = max(1, EPOCH_CHUNKS // (self.size * processes))
         self._frames = spec.chunk_steps * spec.network.stride
         self._lengths = dataset.rows["frames"][recordings].astype(float)
+        chunks = epoch_chunks(dataset, recordings, spec.clip)
+        self.steps = max(1, chunks // (self.size * processes))
         self._events = {index: dataset.events(index) for index in recordings.tolist()}
         self._of_class: dict[str, list[tuple[int, LabelledEvent]]] = {}
         for index, events in self._events.items():
@@ -105,6 +115,7 @@ class Chunks:
             batch.objects[place, :length] = chunk.objects[:length]
             batch.facts[place, :length, :used] = chunk.facts[:length]
             self._set_targets(batch, place, each)
+            self._make_gaps(batch, place, random)
         self._augment(batch, random)
         return batch
 
@@ -144,7 +155,7 @@ class Chunks:
         spec, stride = self.spec, self.spec.network.stride
         ids = drawn.fed.chunk.ids[stride - 1 : self._frames : stride]
         steps, slots = ids.shape
-        frames = np.arange(steps) * stride + stride - 1 - spec.look_ahead_frames
+        frames = self._scored_frames(steps)
         weights = (frames >= drawn.first_scored) & (frames < drawn.fed.covered)
         batch.weights[place, :steps] = weights
         targets, of_people = (
@@ -173,6 +184,33 @@ class Chunks:
         first = frames - stride // 2  # of the frames that the step speaks for
         covered = np.minimum(first + stride, event.end) - np.maximum(first, event.start)
         return np.clip(covered / min(stride, event.end - event.start), 0, 1)
+
+    def _make_gaps(self, batch: ChunkBatch, place: int, random: np.random.Generator) -> None:
+        """Frames and people go missing in any real recording, and that is no event."""
+        spec, stride = self.spec, self.spec.network.stride
+        poses, objects = batch.poses[place], batch.objects[place]
+
+        def gap() -> slice:
+            if random.random() >= self.config.augment.gaps:
+                return slice(0, 0)
+            start = int(random.integers(self._frames))
+            return slice(
+                start, start + 1 + int(random.random() ** 2 * LONGEST_GAP_SECONDS * spec.rate)
+            )
+
+        lost = gap()
+        poses[lost], objects[lost] = 0, 0
+        frames = self._scored_frames(spec.chunk_steps)
+        unseen = (frames >= lost.start) & (frames < lost.stop)
+        batch.weights[place, unseen] = 0
+        for points in (poses, objects) if objects.size else (poses,):
+            points[gap(), random.integers(points.shape[1])] = 0
+        present = poses[stride - 1 :: stride].any(axis=(2, 3))
+        batch.person_weights[place] *= (present & ~unseen[:, None])[..., None]
+
+    def _scored_frames(self, steps: int) -> NDArray[np.int64]:
+        stride = self.spec.network.stride
+        return np.arange(steps) * stride + stride - 1 - self.spec.look_ahead_frames
 
     def _augment(self, batch: ChunkBatch, random: np.random.Generator) -> None:
         layout, court, settings = self.spec.layout, self.spec.court, self.config.augment

@@ -1,7 +1,7 @@
 """A run's settings: the defaults, then a YAML file, then overrides from the command line."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ from mpgcn_fast.model.girn_spec import RelationNetwork
 from mpgcn_fast.model.spec import Network
 from mpgcn_fast.schema import parse, read_yaml
 
-_ONLY_FOR_RECORDINGS = ("augment.tempo",)
+_ONLY_FOR_RECORDINGS = ("augment.tempo", "augment.gaps")
 _ONLY_FOR_CLIPS = (
     *("clip.length_rule", "clip.slots", "clip.frame_height", "clip.reassignment", "clip.window"),
     *("clip.confidence_scale", "augment.crop", "augment.shuffle_slots", "train.label_smoothing"),
@@ -68,11 +68,14 @@ class Augmentation:
     jitter: float = 0.0  # each person moves, and is stretched, by about this share of their size
     crop: float = 0.0  # up to this share of a clip's length is cut off
     tempo: float = 0.0  # a recording plays faster or slower by up to this share
+    gaps: float = (
+        0.0  # the chance that a chunk loses some frames, a person or an object for a while
+    )
     shuffle_slots: float = 0.0  # the chance that a clip's people change slots
     drop_joints: float = 0.0  # the chance that a joint goes missing in a frame
 
     def __post_init__(self) -> None:
-        for name in ("scale", "jitter", "crop", "tempo", "drop_joints"):
+        for name in ("scale", "jitter", "crop", "tempo", "gaps", "drop_joints"):
             require_range(f"augment.{name}", getattr(self, name), 0, 0.9)
         require_range("augment.rotate", self.rotate, 0, 180)
         require_range("augment.shift", self.shift, 0, 10)
@@ -115,35 +118,52 @@ class Config:
 def configure(base: Config, file: Path | None = None, overrides: Sequence[str] = ()) -> Config:
     """Each override is `section.key=value`, the value in YAML."""
     settings = asdict(base)
-    if file is not None:
-        content = read_yaml(file) or {}
-        with concerning(file):
-            if not isinstance(content, dict):
-                raise MpgcnError(f"it must hold the sections {', '.join(settings)}")
-            for section, values in content.items():
-                if isinstance(values, dict):
-                    for key, value in values.items():
-                        _assign(settings, f"{section}.{key}", value)
-                elif values is not None:
-                    _assign(settings, str(section), values)
+    for where, name, value in _stated(file, overrides):
+        with concerning(where):
+            _assign(settings, name, value)
+    with concerning(file or "settings"):
+        return parse(Config, settings)
+
+
+def setting_for_clips(file: Path | None, overrides: Sequence[str]) -> str | None:
+    """The first of these settings that only the MP-GCN of clips has."""
+    of_network = vars(Network()).keys() - vars(ContinuousNetwork()).keys()
+    stated = {name: value for _, name, value in _stated(file, overrides)}
+    if "network.kind" in stated:
+        return "network.kind" if stated["network.kind"] == "mpgcn" else None
+    names = (*_ONLY_FOR_CLIPS, *(f"network.{key}" for key in of_network))
+    return next((name for name in stated if name in names), None)
+
+
+def _stated(file: Path | None, overrides: Sequence[str]) -> Iterator[tuple[object, str, object]]:
+    """Where each setting is from, its name and its value."""
+
+    def spelt(name: object) -> str:
+        return str(name).strip().lower().replace("-", "_")
+
+    content = (read_yaml(file) or {}) if file else {}
+    if not isinstance(content, dict):
+        sections = ", ".join(field.name for field in fields(Config))
+        raise MpgcnError(f"{file}: it must hold the sections {sections}")
+    for section, values in content.items():
+        if isinstance(values, dict):
+            yield from ((file, spelt(f"{section}.{key}"), value) for key, value in values.items())
+        elif values is not None:
+            yield file, spelt(section), values
     for override in overrides:
         name, equals, text = override.partition("=")
         with concerning(f"--set {override}", yaml.YAMLError):
             if not equals:
                 raise MpgcnError("write it as section.key=value, such as train.epochs=30")
-            _assign(settings, name, yaml.safe_load(text))
-    with concerning(file or "settings"):
-        return parse(Config, settings)
+            value = yaml.safe_load(text)
+        yield f"--set {override}", spelt(name), value
 
 
 def _assign(settings: dict[str, dict[str, Any]], name: str, value: object) -> None:
-    section, _, key = name.strip().lower().replace("-", "_").partition(".")
+    section, _, key = name.partition(".")
     kind = settings["network"]["kind"]
     if (section, key) == ("network", "kind") and value != kind:
         raise MpgcnError(f"these settings are for {value}, not {kind}; add --model {value}")
-    is_of_clips = key in vars(Network()) and key not in settings["network"]
-    if (section, kind) == ("network", "continuous") and is_of_clips:
-        raise MpgcnError(f"{name} is a setting of the model of clips; add --model mpgcn")
     if key not in settings.get(section, {}):
         raise unknown("setting", name, [f"{s}.{k}" for s, keys in settings.items() for k in keys])
     settings[section][key] = value

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -21,26 +22,26 @@ from mpgcn_fast.model.continuous import (
 )
 from mpgcn_fast.model.task import MAX_CLIP_NODES, Origin
 from mpgcn_fast.skeleton import Layout
-from mpgcn_fast.training.chunks import EPOCH_CHUNKS
+from mpgcn_fast.training.chunks import epoch_chunks
 from mpgcn_fast.training.config import Augmentation, Config, Recipe
 from mpgcn_fast.training.thresholds import USUAL_THRESHOLD
 
 MOST_FPS = 31  # a faster recording is read at a half or a third of its rate
 STEPS_A_SECOND = 10
-CHUNK_STEPS = 160
-PASSES, EPOCHS = 30, (4, 20)  # a run reads about so many times its data, within these epochs
+CHUNK_STEPS, BATCH_SIZE = 100, 6
+EPOCHS, STEPS = 20, (400, 6_000)  # a run takes so many epochs, within about these steps
 SAMPLED_RECORDINGS, SAMPLED_FRAMES = 200, 2_000  # that a court is measured on
 LONGEST_GAP = {True: 3.0, False: 1.0}  # seconds, for instants and for spans
 NEAR_INSTANTS = 0.6  # seconds; the scores of two instants this near rise at the same time
 
 WIDTHS = {
-    "small": ContinuousNetwork(main_widths=(32, 32), scene_widths=(32,) * 5),
+    "small": ContinuousNetwork(main_widths=(32,) * 3, scene_widths=(32,) * 4),
     "medium": ContinuousNetwork(),
     "full": ContinuousNetwork(
         branch_widths=(64, 64, 32),
         main_widths=(128, 128, 128, 256, 256, 256),
         main_dilations=(1, 1, 1, 2, 2, 2),
-        scene_widths=(128,) * 5,
+        scene_widths=(128,) * 4,
     ),
 }
 
@@ -60,19 +61,23 @@ def continuous_defaults(dataset: Dataset, clips: Indices) -> Config:
     frames = min(steps * network.stride, MAX_FRAMES)
     people = min(MAX_PEOPLE, MAX_CLIP_NODES // (frames * len(layout.points)))
     form = ClipFormat(frames, people, fps=rate if rows["fps"].all() else None)
-    epochs = int(np.clip(round(PASSES * lengths.sum() / steps / EPOCH_CHUNKS), *EPOCHS))
+    an_epoch = epoch_chunks(dataset, clips, form) // BATCH_SIZE
+    epochs = math.ceil(np.clip(EPOCHS * an_epoch, *STEPS) / an_epoch)
     names_people = any(e.track is not None for index in clips for e in dataset.events(index))
     recipe = Recipe(
         epochs,
-        batch_size=4,
+        batch_size=BATCH_SIZE,
         optimizer="muon",
         learning_rate=4e-3,
         warmup=0.05,
-        weight_decay=0.05,
+        weight_decay=0.2,
         person_loss=float(names_people),
         validation=True,
     )
-    return Config(form, network, recipe, Augmentation(mirror=True, scale=0.1 * (not is_on_court)))
+    augment = Augmentation(mirror=True, scale=0.04, shift=0.05, tempo=0.15, gaps=0.25)
+    if not is_on_court:
+        augment = replace(augment, scale=0.2, shift=0, rotate=10, drop_joints=0.03)
+    return Config(form, network, recipe, augment)
 
 
 def continuous_spec(

@@ -23,7 +23,7 @@ from mpgcn_fast.notes import say
 from mpgcn_fast.skeleton import Layout
 from mpgcn_fast.training.checkpoint import Checkpoint, Progress, TrainedSpec
 from mpgcn_fast.training.chunks import Chunks
-from mpgcn_fast.training.config import Config, configure
+from mpgcn_fast.training.config import Config, configure, setting_for_clips
 from mpgcn_fast.training.defaults import (
     GIRN_PRESET,
     fine_tuning_defaults,
@@ -116,6 +116,8 @@ def kind_to_train(dataset: Dataset, request: Request, saved: Checkpoint | None) 
         kind = read_model(request.init).spec.kind
     elif request.preset:
         kind = "girn" if _preset_name(request) == GIRN_PRESET else "mpgcn"
+    elif kind == "continuous" and not request.model:
+        kind = "mpgcn" if setting_for_clips(request.config, request.overrides) else kind
     if kind == "continuous" and not dataset.info.recordings:
         raise MpgcnError(
             f"a continuous model learns from whole recordings, and {dataset.path} holds clips; "

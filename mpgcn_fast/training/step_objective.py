@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from mpgcn_fast.nn.continuous import ContinuousMPGCN
 from mpgcn_fast.training.chunks import count_views
 
+DROPOUT = 0.2  # before the classifier
+
 
 class StepObjective(nn.Module):
     """Takes a ChunkBatch, and gives the cross-entropy of each step, summed over the classes.
@@ -24,6 +26,7 @@ class StepObjective(nn.Module):
     def forward(self, *tensors: Tensor) -> tuple[Tensor, Tensor]:
         poses, objects, facts, views, targets, weights, person_targets, person_weights = tensors
         features = self.model.features(poses, objects, facts)
+        features = features._replace(scene=F.dropout(features.scene, DROPOUT, self.training))
         group, people = self.model.classify(features)
         own_heads = F.pad(self.mirror_heads, (0, 0, 0, 0, 1, 0)).index_select(0, views)
         group = group + features.scene @ own_heads.transpose(1, 2)

@@ -17,6 +17,7 @@ from mpgcn_fast.files import staged
 from mpgcn_fast.model import model_file
 from mpgcn_fast.nn.fused.kernels import empty_cache
 from mpgcn_fast.nn.storage import Module, save
+from mpgcn_fast.notes import say
 from mpgcn_fast.training.checkpoint import (
     Checkpoint,
     EpochMetrics,
@@ -54,6 +55,8 @@ def _train(dataset: Dataset, run: Path, request: Request, cluster: Cluster) -> N
     if seeing not in (0, cluster.processes):
         raise MpgcnError(f"only some machines see the checkpoint in {run}; use a shared folder")
     if kind_to_train(dataset, request, saved) != "continuous":
+        if dataset.info.recordings and cluster.leads and not (saved or request.model):
+            say("These options are for a model of clips, so the recordings are cut into clips.")
         dataset = dataset.as_clips()
     model, progress = resume_run(dataset, request, saved) if saved else start_run(dataset, request)
     _Trainer(dataset, run, model.to(cluster.device), progress, cluster).run_all_epochs(saved)
