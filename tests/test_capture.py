@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import mpgcn_fast
+from mpgcn_fast.data.simulate_matches import write_matches
 from mpgcn_fast.nn.classifier import Logits
 from mpgcn_fast.training.config import Recipe
 from mpgcn_fast.training.objective import Loss
@@ -20,6 +21,7 @@ RECIPES = {
     "weighted": {"set": SMALL | WEIGHTED | PEOPLE},
     "unfused": {"set": SMALL | {"train.fused": False, "train.optimizer": "sgd"}},
     "girn": {"model": "girn", "width": "small", "set": WEIGHTED | {"train.solo": 0}},
+    "continuous": {"width": "small"},
     "girn-solo": {"model": "girn", "width": "small", "set": PEOPLE | {"train.solo": 0.5}},
 }
 
@@ -44,10 +46,11 @@ def test_no_operation_of_a_step_waits_for_the_device(recipe, rallies, tmp_path, 
         raise Profiled({event.name for event in profile.events() if not in_optimizer(event)})
 
     monkeypatch.setattr(Step, "_optimise", profiled)
+    data = write_matches(tmp_path / "data") if recipe == "continuous" else rallies
     with pytest.raises(Profiled) as ended:
-        mpgcn_fast.train(rallies.path, output=tmp_path / "run", device="cpu", **RECIPES[recipe])
+        mpgcn_fast.train(data, output=tmp_path / "run", device="cpu", **RECIPES[recipe])
     (names,) = ended.value.args
-    assert "aten::cross_entropy_loss" in names
+    assert any("cross_entropy" in name for name in names)
     assert not names & WAITING
 
 

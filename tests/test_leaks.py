@@ -107,7 +107,7 @@ def test_import_says_what_is_for_testing_and_eval_works_with_two_matches(
     assert split_of(two) == {"match1.csv": "train", "match2.csv": "val"}
     report = mpgcn("inspect", two.path)
     assert "none; add sources, or choose the splits" in report
-    assert ["wave", "1", "1", "0"] in [line.split() for line in report.splitlines()]
+    assert ["wave", "1", "1", "0"] in [line.split()[:4] for line in report.splitlines()]
     run = train(two, tmp_path / "run")
     assert api.evaluate(run, two).split == "val" and "has no test clips" in caplog.text
     assert api.evaluate(run, ten).split == "test"
