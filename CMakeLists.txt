@@ -29,6 +29,7 @@ add_library(mpgcn_core STATIC
   csrc/continuous/network.cpp
   csrc/continuous/step_engine.cpp
   csrc/continuous/terms.cpp
+  csrc/continuous/trial.cpp
   csrc/core/blocks.cpp
   csrc/core/engine.cpp
   csrc/core/fusing.cpp
@@ -65,7 +66,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_cpu_kernels(avx512_bf16 ${avx512} -mavx512bf16)
 endif()
 
-file(GLOB MPGCN_CUDA_SOURCES CONFIGURE_DEPENDS csrc/cuda/*.cpp csrc/cuda/*/*.cu)
+file(GLOB MPGCN_CUDA_SOURCES CONFIGURE_DEPENDS csrc/cuda/*.cpp csrc/cuda/*/*.cpp csrc/cuda/*/*.cu)
+file(GLOB MPGCN_API_SOURCES CONFIGURE_DEPENDS csrc/api/*.cpp)
 include(cmake/cuda.cmake)
 if(MPGCN_HAS_CUDA)
   # The static runtime finds the driver only when it is first used, so the module imports anywhere.

@@ -2,7 +2,7 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-add_library(mpgcn SHARED csrc/api/c_api.cpp)
+add_library(mpgcn SHARED ${MPGCN_API_SOURCES})
 set_target_properties(mpgcn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_include_directories(mpgcn PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -20,6 +20,7 @@ from mpgcn_fast.data.default_format import default_format
 from mpgcn_fast.notes import Notes
 from mpgcn_fast.sources.clip_file import save_clip
 from tests.builds import build
+from tests.c_types import CDetail, CEvent, CFrame, COptions
 from tests.jumping import EVENTS, FPS, LAYOUT, MODEL, assert_events, jumping, spectators
 
 BOX = Layout.of("box")
@@ -312,29 +313,12 @@ def test_predict_a_stream_and_training_agree(recognizer, tmp_path_factory, seed)
         assert np.array_equal(learnt, recognizer.prepare([first])[0])
 
 
-class CFrame(ctypes.Structure):
-    _fields_ = (
-        *(("time", ctypes.c_double), ("people", ctypes.c_int)),
-        *((name, ctypes.c_void_p) for name in ("poses", "scores", "tracks", "objects")),
-    )
-
-
-class COptions(ctypes.Structure):
-    _fields_ = (("fps", ctypes.c_double), ("height_window_and_hop", ctypes.c_int * 3))
-
-
-class CEvent(ctypes.Structure):
-    _fields_ = (
-        *(("start", ctypes.c_double), ("end", ctypes.c_double)),
-        *(("label", ctypes.c_int), ("score", ctypes.c_double)),
-    )
-
-
 @pytest.mark.extended
 @pytest.mark.parametrize("seed", range(6))
 def test_the_c_api_agrees_and_gives_the_same_events(recognizer, tmp_path, seed):
     library, clip = ctypes.CDLL(str(build("plain", "libmpgcn_loadable"))), untidy(seed)
     library.mpgcn_stream_changes.restype = ctypes.c_char_p
+    library.mpgcn_stream_event_detail.restype = ctypes.POINTER(CDetail)
     plan = api.export(MODEL, tmp_path / "m.mpgcn").path
     model, stream, window = (ctypes.c_void_p() for _ in range(3))
     assert library.mpgcn_load(bytes(plan), None, ctypes.byref(model)) == 0
@@ -355,9 +339,9 @@ def test_the_c_api_agrees_and_gives_the_same_events(recognizer, tmp_path, seed):
         assert library.mpgcn_stream_push(stream, frame, ctypes.byref(window)) == 0
         for index in range(library.mpgcn_stream_events(stream, ctypes.byref(ended))):
             event = ended[index]
-            events.append(
-                api.Event(event.start, event.end, recognizer.classes[event.label], event.score)
-            )
+            detail = library.mpgcn_stream_event_detail(stream, ctypes.byref(event)).contents
+            label = recognizer.classes[event.label]
+            events.append(api.Event(event.start, event.end, label, event.score, detail.announced))
     wanted, in_python = streamed(recognizer, clip)
     assert events == wanted and len(events) >= len(EVENTS)
     assert library.mpgcn_stream_changes(stream).decode() == str(in_python.notes)

@@ -1,5 +1,6 @@
 // The CUDA engine in Python. Device memory and streams cross as plain addresses.
 #include "bindings/common.h"
+#include "cuda/continuous/step_engine.h"
 #include "cuda/cuda_engine.h"
 
 namespace mpgcn {
@@ -39,6 +40,11 @@ py::list trace(const CudaEngine& engine, const Array& poses, const Array& object
 void bind_cuda(py::module_& module) {
   module.attr("CUDA_BUILD") = MPGCN_CUDA_BUILD;
   module.def("describe_cuda_device", cuda::describe_device);
+  module.def("cuda_step_engine", [](const py::buffer& plan, int device) {
+    const py::buffer_info bytes = plan.request();
+    const py::gil_scoped_release unlocked;
+    return cuda::make_step_engine(parse_buffer(bytes), device);
+  });
   py::class_<CudaEngine, Engine>(module, "CudaEngine", py::module_local())
       .def(py::init([](const py::buffer& plan, int device) {
         const py::buffer_info bytes = plan.request();

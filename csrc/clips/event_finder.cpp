@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "clips/events.h"
+#include "core/error.h"
 
 namespace mpgcn {
 namespace {
@@ -26,6 +27,12 @@ EventFinder::EventFinder(const FeedFormat& format, std::vector<EventRule> rules,
 void EventFinder::set_threshold(double threshold) {
   require_threshold(threshold);
   for (EventRule& rule : rules_) rule.threshold = float(threshold);
+}
+
+void EventFinder::set_class_threshold(int label, double threshold) {
+  require_threshold(threshold);
+  if (size_t(label) >= rules_.size()) fail(ErrorKind::kBadInput, "there is no class ", label);
+  rules_[label].threshold = float(threshold);
 }
 
 void EventFinder::add(const Scores& scores, FoundEvents& out) {

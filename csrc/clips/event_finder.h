@@ -37,6 +37,7 @@ class EventFinder {
 
   // One for every class, in place of their own.
   void set_threshold(double threshold);
+  void set_class_threshold(int label, double threshold);
 
   // `ids` [frames, slots] and `numbers` [frames] are a SlotFrames', `logits` [steps, classes] and
   // `person_logits` [steps, slots, person classes]. The source has `covered` frames so far.

@@ -13,10 +13,15 @@ class CausalFuser {
   CausalFuser(const Plan& plan, Precision precision) : plan_(plan), precision_(precision) {}
 
   CausalNetwork fuse() {
+    const Keypoints& keypoints = std::get<Keypoints>(plan_.stages[0].operation);
+    if (keypoints.pools_over != Pooling::kNothing || !keypoints.masked) {
+      refuse(plan_.stages[0], "a continuous model's points must be masked and not scaled");
+    }
     const Stage& head = head_named(kLogits);
     network_.classifier = plan_.classifier(kLogits);
     const Stage& pooling = fuse_blocks(plan_.input_of(head), network_.scene);
     expect<PoolPeople>(pooling, "a pooling over people");
+    require_precision(pooling, precision_);
     if (network_.scene.empty()) refuse(head, "no block leads to it");
     if (plan_.shape.person_classes) {
       const Stage& person_head = head_named(kPersonLogits);
@@ -31,10 +36,14 @@ class CausalFuser {
       next = &fuse_block(plan_.input_of(*next), network_.main);
     }
     expect<Join>(*next, "a join");
+    require_precision(*next, precision_);
     for (size_t input : next->inputs) {
       CausalBranch& branch = network_.branches.emplace_back();
       const Stage& terms = fuse_blocks(plan_.stages[input], branch.blocks);
       branch.input = expect<InputTerms>(terms, "input terms");
+      if (branch.blocks.size() != network_.branches[0].blocks.size()) {
+        refuse(*next, "its branches differ in their number of blocks");
+      }
       if (terms.output.width % kTermStep) refuse(terms, "its width is not in steps of ", kTermStep);
       for (const Term& term : branch.input.terms) {
         if (term.form == Term::kPlace && !plan_.continuous->court) refuse(terms, "it has no court");

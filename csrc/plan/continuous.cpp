@@ -55,8 +55,9 @@ Continuous read_continuous(Fields in, float fps, NetworkShape& shape) {
                 in.integer("absence", 1, kMaxContext),
                 in.integer("context", 1, kMaxContext),
                 fps};
+  if (model.feed.look_ahead >= model.feed.context) in.damaged("the look-ahead is past the context");
   model.rate = in.real("rate");
-  if (!(model.rate > 0 && model.rate <= 1e5 && fps >= 0 && fps <= 1e5)) {
+  if (!(model.rate > 0 && model.rate <= 1e5 && (fps == 0 || fps == model.rate))) {
     in.damaged("the rate is out of range");
   }
   if (in.has("court.unit")) model.court = read_court(in, shape.clip.axes);

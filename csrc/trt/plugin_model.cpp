@@ -4,7 +4,13 @@ namespace mpgcn::trt {
 
 PluginModel::PluginModel(const void* plan, size_t bytes)
     : bytes_(static_cast<const char*>(plan), static_cast<const char*>(plan) + bytes),
-      plan_(parse_plan(bytes_.data(), bytes_.size())) {}
+      plan_(parse_plan(bytes_.data(), bytes_.size())) {
+  if (plan_.continuous) {
+    fail(ErrorKind::kUnsupported,
+         "the TensorRT plugin takes clips, and this model is continuous; export it with "
+         "--route onnx, or run its plan with libmpgcn");
+  }
+}
 
 void PluginModel::require_inputs(const std::vector<std::vector<int64_t>>& shapes) const {
   const ClipShape& clip = plan_.shape.clip;

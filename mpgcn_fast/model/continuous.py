@@ -175,7 +175,7 @@ class ContinuousSpec(Task):
             {
                 "instant": rule.instant,
                 "threshold": float(rule.threshold),
-                "gap": float(rule.gap * self.rate),
+                "gap": round(float(rule.gap * self.rate), 3),  # a plan's fp32 then decides alike
                 "person_class": of_people.get(name, -1),
                 "excludes": [number[other] for other in rule.excludes],
             }

@@ -3,6 +3,9 @@
 add_executable(run_plan run_plan.cpp)
 target_link_libraries(run_plan PRIVATE mpgcn_core)
 
+add_executable(run_steps run_steps.cpp)
+target_link_libraries(run_steps PRIVATE mpgcn_core)
+
 add_executable(fuzz_plan fuzz_plan.cpp)
 target_link_libraries(fuzz_plan PRIVATE mpgcn_core)
 
@@ -23,10 +26,11 @@ endif()
 target_compile_definitions(mpgcn_emulated_cuda INTERFACE MPGCN_CUDA_BUILD="the emulator")
 target_link_libraries(mpgcn_emulated_cuda PUBLIC mpgcn_core)
 target_link_libraries(run_plan PRIVATE mpgcn_emulated_cuda)
+target_link_libraries(run_steps PRIVATE mpgcn_emulated_cuda)
 target_link_libraries(fuzz_plan PRIVATE mpgcn_emulated_cuda)
 target_sources(run_plan PRIVATE ${PROJECT_SOURCE_DIR}/csrc/trt/plugin_model.cpp)
 
-add_executable(c_api_check c_api_check.cpp ${PROJECT_SOURCE_DIR}/csrc/api/c_api.cpp)
+add_executable(c_api_check c_api_check.cpp ${MPGCN_API_SOURCES})
 target_include_directories(c_api_check PRIVATE ${PROJECT_SOURCE_DIR}/csrc/include)
 target_link_libraries(c_api_check PRIVATE mpgcn_emulated_cuda)
 
@@ -37,17 +41,17 @@ if(MPGCN_PYTHON)
   add_python_module(mpgcn_emulated mpgcn_emulated_cuda)
 endif()
 
-add_executable(stress stress.cpp ${PROJECT_SOURCE_DIR}/csrc/api/c_api.cpp)
-target_include_directories(stress PRIVATE ${PROJECT_SOURCE_DIR}/csrc/include)
-target_link_libraries(stress PRIVATE mpgcn_core)
+# The C API for the CPU, compiled once for all of these.
+add_library(mpgcn_api OBJECT ${MPGCN_API_SOURCES})
+target_include_directories(mpgcn_api PUBLIC ${PROJECT_SOURCE_DIR}/csrc/include)
+target_link_libraries(mpgcn_api PUBLIC mpgcn_core)
 
-add_executable(recognise
-  ${PROJECT_SOURCE_DIR}/examples/c_api/recognise.cpp ${PROJECT_SOURCE_DIR}/csrc/api/c_api.cpp)
-target_include_directories(recognise PRIVATE ${PROJECT_SOURCE_DIR}/csrc/include)
-target_link_libraries(recognise PRIVATE mpgcn_core)
+add_executable(stress stress.cpp)
+target_link_libraries(stress PRIVATE mpgcn_api)
 
-# The C API for ctypes, without a second build of the core.
-add_library(libmpgcn_loadable MODULE ${PROJECT_SOURCE_DIR}/csrc/api/c_api.cpp)
+add_executable(recognise ${PROJECT_SOURCE_DIR}/examples/c_api/recognise.cpp)
+target_link_libraries(recognise PRIVATE mpgcn_api)
+
+add_library(libmpgcn_loadable MODULE $<TARGET_OBJECTS:mpgcn_api>)  # for ctypes
 set_target_properties(libmpgcn_loadable PROPERTIES PREFIX "")
-target_include_directories(libmpgcn_loadable PRIVATE ${PROJECT_SOURCE_DIR}/csrc/include)
 target_link_libraries(libmpgcn_loadable PRIVATE mpgcn_core)
