@@ -10,6 +10,7 @@ from mpgcn_fast.engines.native_engine import proven_plan
 from tests.builds import ROOT, TOOLCHAINS, build, run, succeed
 from tests.cases import LAYOUTS, Case, narrow
 from tests.conftest import need_programs
+from tests.continuous import model_of
 from tests.goldens import golden, relative_error
 
 pytestmark = pytest.mark.extended
@@ -62,15 +63,21 @@ def test_the_header_is_c():
 def test_every_function_and_status(tmp_path):
     case = Case(narrow(layout=LAYOUTS[-2], streams=("joint",)))
     (tmp_path / "plan").write_bytes(proven_plan(case.stored))
-    assert succeed(build("sanitized", "c_api_check"), tmp_path / "plan") == "ok\n"
+    (tmp_path / "continuous").write_bytes(proven_plan(model_of("points")))
+    program = build("sanitized", "c_api_check")
+    assert succeed(program, tmp_path / "plan", tmp_path / "continuous") == "ok\n"
 
 
 @pytest.mark.parametrize("rounds", [4_000, pytest.param(150_000, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, "continuous"])
 def test_a_damaged_plan_is_never_a_crash_or_a_huge_allocation(version, rounds, tmp_path):
     if version == 1:
         plan = ROOT / "tests" / "formats" / "1" / "model.mpgcn"
         rounds //= 4  # it is a larger model
+    elif version == "continuous":
+        plan = tmp_path / "plan"
+        plan.write_bytes(proven_plan(model_of("points")))
+        rounds //= 4
     else:
         spec = narrow(3, 2, streams=("joint", "bone-motion"), main_widths=(32,), main_strides=(2,))
         plan = tmp_path / "plan"
@@ -86,7 +93,11 @@ def stress(tmp_path, toolchain, calls, reassignment="tracks", *launcher):
         3, 3, LAYOUTS[-2], streams=("joint", "bone"), main_widths=(32,), main_strides=(2,)
     )
     spec = replace(spec, clip=replace(spec.clip, reassignment=reassignment))
-    (tmp_path / "plan").write_bytes(proven_plan(Case(spec).stored))
+    return stress_model(tmp_path, Case(spec).stored, toolchain, calls, *launcher)
+
+
+def stress_model(tmp_path, model, toolchain, calls, *launcher):
+    (tmp_path / "plan").write_bytes(proven_plan(model))
     pages = succeed(*launcher, build(toolchain, "stress"), tmp_path / "plan", calls)
     return [4096 * int(count) for count in pages.split()]
 
@@ -99,6 +110,11 @@ def test_random_detections_under_sanitizers(tmp_path, reassignment):
 def test_threads_share_a_model_under_thread_sanitizer(tmp_path):
     # GCC 12's runtime cannot start in the wide random address space of newer kernels.
     assert len(stress(tmp_path, "threads", 1_500, "tracks", "setarch", "-R")) == 2
+
+
+@pytest.mark.parametrize("toolchain", ["sanitized", "threads"])
+def test_threads_share_a_continuous_model_under_sanitizers(tmp_path, toolchain):
+    assert len(stress_model(tmp_path, model_of("boxes"), toolchain, 800, "setarch", "-R")) == 2
 
 
 def test_memory_is_flat_over_100_000_calls(tmp_path):

@@ -3,12 +3,15 @@
 //   fuzz_plan PLAN ROUNDS
 #include <cstring>
 #include <iostream>
+#include <numeric>
 #include <random>
 
+#include "continuous/trial.h"
 #include "core/error.h"
 #include "cpu/cpu_engine.h"
 #include "read_file.h"
 #ifdef MPGCN_CUDA_BUILD
+#include "cuda/continuous/step_engine.h"
 #include "cuda/cuda_engine.h"
 #endif
 
@@ -18,7 +21,43 @@ namespace {
 
 constexpr int kRunsBetweenCudaLoads = 50;
 
+// A few frames with a gap in them, through all that a stream passes.
+void run_stream(const Plan& plan) {
+  const Continuous& model = *plan.continuous;
+  const NetworkShape& shape = plan.shape;
+  const std::unique_ptr<StepEngine> engine = cpu::make_step_engine(plan, Precision::kFp32, 1);
+  run_trial(plan, *engine);
+  Feed feed(model.feed, model.rate, {});
+  std::vector<float> points(2 * shape.clip.points() * shape.clip.channels);
+  std::iota(points.begin(), points.end(), 1.f);
+  const int32_t tracks[] = {4, 7}, facts[2 * kMaxFacts] = {};
+  for (int frame : {0, 1, 2, 30, 31}) {
+    feed.push({2, points.data(), nullptr, tracks, points.data()}, facts, frame / model.rate);
+  }
+  feed.finish();
+  const size_t steps = feed.steps();
+  SlotFrames fed;
+  feed.take(fed);
+  std::vector<float> logits(steps * shape.classes);
+  std::vector<float> of_people(steps * fed.slots * shape.person_classes);
+  const std::unique_ptr<Past> past = engine->make_past();
+  const Chunk chunk{past.get(),         fed.frames,       fed.slots,     fed.poses.data(),
+                    fed.objects.data(), fed.facts.data(), logits.data(), of_people.data()};
+  engine->run({&chunk, 1});
+  EventFinder finder(model.feed, model.rules, shape.person_classes);
+  finder.set_threshold(0);
+  FoundEvents events;
+  finder.add({fed.frames, fed.slots, fed.ids.data(), fed.numbers.data(), logits.data(),
+              of_people.data(), feed.covered()},
+             events);
+  finder.finish(events);
+}
+
 void run(const Plan& plan, [[maybe_unused]] bool also_cuda) {
+#ifdef MPGCN_CUDA_BUILD
+  if (plan.continuous && also_cuda) cuda::make_step_engine(plan, 0);
+#endif
+  if (plan.continuous) return run_stream(plan);
   std::vector<float> logits(plan.shape.classes);
   const std::vector<float> poses(plan.shape.clip.pose_values(), 1),
       objects(plan.shape.clip.object_values(), 1);

@@ -6,6 +6,7 @@
 #include <random>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "expect.h"
@@ -23,17 +24,22 @@ void call_repeatedly(const mpgcn_model* model, int calls, unsigned seed) {
   for (float& value : values) value = below(10) ? below(700) : 0;
   std::vector<float> logits(5 * shape.classes), wanted(shape.classes), scores(20);
   std::vector<int32_t> tracks(20);
-  EXPECT(mpgcn_run(model, 1, values.data(), values.data(), wanted.data()) == MPGCN_OK);
+  const bool takes_clips = !mpgcn_get_continuous(model);
+  const auto run = [&](int clips, std::vector<float>& out) {
+    const mpgcn_status status = mpgcn_run(model, clips, values.data(), values.data(), out.data());
+    EXPECT(status == (takes_clips ? MPGCN_OK : MPGCN_UNSUPPORTED));
+  };
+  run(1, wanted);
 
-  mpgcn_stream* stream = nullptr;
+  mpgcn_stream *stream = nullptr, *other = nullptr;  // the other is stepped in a batch
   double time = 0;
   for (int call = 0; call < calls; ++call) {
     if (call % 200 == 0) {
-      mpgcn_stream_free(stream);
-      const mpgcn_stream_options options{25, 720, below(60), below(9)};
+      mpgcn_stream_free(std::exchange(other, stream));
+      const mpgcn_stream_options options{25, 720, takes_clips ? below(60) : 0, below(9)};
       EXPECT(mpgcn_stream_open(model, &options, &stream) == MPGCN_OK);
     }
-    EXPECT(mpgcn_run(model, 1 + below(5), values.data(), values.data(), logits.data()) == MPGCN_OK);
+    run(1 + below(5), logits);
     EXPECT(std::equal(wanted.begin(), wanted.end(), logits.begin()));
     for (int32_t& track : tracks) track = below(50) ? below(25) - 3 : INT32_MAX;
     for (float& score : scores) score = below(11) / 10.f;
@@ -47,8 +53,17 @@ void call_repeatedly(const mpgcn_model* model, int calls, unsigned seed) {
     const mpgcn_window* window;
     EXPECT(mpgcn_stream_push(stream, below(50) ? &frame : nullptr, &window) == MPGCN_OK);
     EXPECT(!window || window->start < window->end);
+    if (!other || below(4)) continue;
+    mpgcn_stream* const both[] = {stream, other};
+    for (mpgcn_stream* each : both) EXPECT(mpgcn_stream_add(each, &frame, nullptr) == MPGCN_OK);
+    EXPECT(mpgcn_streams_step(both, 2) == MPGCN_OK);
+    const mpgcn_event* events;
+    for (size_t count = mpgcn_stream_events(other, &events); count-- > 0;) {
+      const mpgcn_event_detail& detail = *mpgcn_stream_event_detail(other, events + count);
+      EXPECT(std::count(detail.tracks, detail.tracks + detail.people, -1) == 0);
+    }
   }
-  mpgcn_stream_free(stream);
+  for (mpgcn_stream* each : {stream, other}) mpgcn_stream_free(each);
 }
 
 }  // namespace
