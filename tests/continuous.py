@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from mpgcn_fast.clips.fitting import ClipFormat
-from mpgcn_fast.data import Clip, DatasetInfo, LabelledClip, LabelledEvent, write_dataset
 from mpgcn_fast.engines.engine import Steps
 from mpgcn_fast.model.continuous import ContinuousNetwork, ContinuousSpec, Court, EventRule
 from mpgcn_fast.nn.layers import set_norm_momentum
@@ -74,22 +73,6 @@ def scene(spec, frames, people=5, seed=0):
     facts = np.broadcast_to(np.arange(people)[:, None] % 2, (frames, people, len(spec.facts)))
     objects = wandering(len(layout.objects), 1)[:, :, 0]
     return poses, np.ascontiguousarray(objects), np.ascontiguousarray(facts, np.int32)
-
-
-def write_jumps(path):
-    """Recordings of three points, one of which leaps at each labelled instant."""
-    spec, tracks = SPECS["points"], np.tile(np.arange(3, dtype=np.int32), (120, 1))
-
-    def recording(seed):
-        poses, objects, _ = scene(spec, 120, people=3, seed=seed)
-        frames = np.arange(10, 110, 35) + seed
-        poses[frames, 0] = 900
-        events = tuple(LabelledEvent(frame, frame, "jump", 0) for frame in frames.tolist())
-        clip = Clip(poses, objects, fps=10, tracks=tracks)
-        return LabelledClip(str(seed), clip, split="val" if seed < 2 else "train", events=events)
-
-    info = DatasetInfo(spec.layout, ("jump",), mirrored_classes=(), recordings=True)
-    return write_dataset(path, info, map(recording, range(10)))
 
 
 @cache

@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks import gpu_inference, training
+from benchmarks import gpu_inference, gpu_streams, training
+from benchmarks.continuous import continuous_spec
 from benchmarks.floors import needed_macs
 from benchmarks.harness import Workload, fastest_by_engine, named_spec, require_agreement
 from mpgcn_fast import Recognizer
+from mpgcn_fast.nn.storage import untrained
 from tests.builds import ROOT
 from tests.cases import narrow
 
@@ -43,6 +45,11 @@ def test_the_gpu_benchmarks_peers_and_kernel_table(emulator):
         require_agreement(name, call().float().numpy(), wanted, 0.05)
     kernels = [row[0] for row in gpu_inference.kernel_rows(work, 1e12, 1e12, repeats=1)[1:]]
     assert kernels == ["spread", "stream", *["block", "gate"] * 3, "pool", "classify"]
+
+
+def test_the_gpu_benchmark_of_streams_runs(emulator):
+    rows = gpu_streams.time_streams(untrained(continuous_spec("small")), [2], 1, 3, seconds=1e-3)
+    assert [row[0] for row in rows[1:]] == ["batch of 2 live steps", "chunk of 3 steps"]
 
 
 @pytest.mark.parametrize("contender", ["ours", "eager"])

@@ -7,20 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mpgcn_fast import MpgcnError, Recognizer
+from mpgcn_fast import MpgcnError
 from mpgcn_fast.engines.engine import Steps
 from mpgcn_fast.engines.loading import open_model
 from tests.builds import ROOT
-from tests.conftest import need_gpu
-from tests.continuous import (
-    SPECS,
-    assert_alike,
-    engine_scores,
-    model_of,
-    scene,
-    torch_scores,
-    write_jumps,
-)
+from tests.continuous import SPECS, assert_alike, engine_scores, model_of, scene, torch_scores
 
 BARRIERS = [
     f"{file}:{number}"
@@ -97,16 +88,3 @@ def test_an_overflow_in_one_person_is_reported(cuda):
     arrays[0][:, 1, :, 2] = 1e6  # a confidence, which unlike a position is not compressed
     with pytest.raises(MpgcnError, match="overflowed"):
         engine_scores(engine, arrays, [1])
-
-
-@pytest.mark.parametrize(
-    "device",
-    [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=pytest.mark.gpu)],
-)
-def test_a_continuous_model_learns_and_then_serves(mpgcn, tmp_path, device):
-    if device == "cuda":
-        need_gpu()
-    dataset, options = write_jumps(tmp_path / "jumps"), ("--width=small", "--epochs=2")
-    mpgcn("train", dataset.path, "-o", tmp_path / "run", *options, f"--device={device}")
-    events = Recognizer.load(tmp_path / "run", device).timeline(dataset.clip(0))
-    assert [event.start for event in events] == pytest.approx([1, 4.5, 8], abs=0.3)

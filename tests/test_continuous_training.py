@@ -15,6 +15,7 @@ from mpgcn_fast.training import thresholds
 from mpgcn_fast.training.checkpoint import read_checkpoint
 from mpgcn_fast.training.run_folder import RunLog
 from tests.builds import ROOT, succeed
+from tests.conftest import need_gpu
 
 CLASSES = ("dash left", "dash right", "turn", "background")
 TINY = {
@@ -92,6 +93,13 @@ def test_it_learns_spans_instants_and_who_even_where_a_mirror_changes_the_label(
         )
         assert (event.start == event.end) == (truth.label == "turn")
         assert event.tracks == (() if truth.track is None else (truth.track,))
+
+
+@pytest.mark.gpu
+def test_a_captured_step_learns_on_a_gpu_whose_engine_then_serves(matches, tmp_path):
+    need_gpu()
+    learnt = api.train(matches, tmp_path / "run", epochs=25, set=TINY, device="cuda").model
+    assert api.evaluate(learnt, matches, device="cuda").mean_f1 > 0.9
 
 
 def test_the_model_keeps_what_the_labels_say_of_each_class(model):

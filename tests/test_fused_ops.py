@@ -14,9 +14,11 @@ from mpgcn_fast.graph import build_graph
 from mpgcn_fast.native import cpu_has_bf16, native
 from mpgcn_fast.nn.fused import dispatch, kernels, usable
 from mpgcn_fast.nn.self_check import check_fused_ops
+from mpgcn_fast.nn.storage import from_stored
 from mpgcn_fast.skeleton import Layout
 from tests.cases import Case, narrow
 from tests.conftest import EMULATOR, need_gpu
+from tests.continuous import model_of, scene
 from tests.goldens import NAMES, golden, relative_error
 from tests.test_modules import gradient_errors, tensors
 
@@ -155,6 +157,26 @@ def test_the_goldens_loss_and_gradients(device, name):
         gold.module().to(device), gold, tensors(gold, device=device)
     )
     assert np.median(errors) < 1e-3 and edge_error < 1e-2
+
+
+@pytest.mark.parametrize(
+    "device", [EMULATOR, pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
+)
+@pytest.mark.parametrize("name", ["points", "boxes"])
+def test_a_continuous_models_gradients_on_cuda(device, name):
+    model = model_of(name)
+    batch = [torch.from_numpy(array)[None].to(device) for array in scene(model.spec, 24, people=3)]
+
+    def gradients(fused):
+        module = from_stored(model).to(device).train()
+        with nn.fused_ops(fused):
+            sum(
+                each.square().sum() for each in module.logits(*batch) if each is not None
+            ).backward()
+        return torch.cat([parameter.grad.flatten() for parameter in module.parameters()])
+
+    wanted = gradients(False)
+    assert 0 < (gradients(True) - wanted).norm() < 1e-2 * wanted.norm()
 
 
 def test_large_tensors_come_from_the_cache_and_give_the_same_bits(monkeypatch):

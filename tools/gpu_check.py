@@ -21,6 +21,7 @@ TOTAL_SECONDS = 465
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
 SANITIZED_TESTS = (
     "each_kernel or long or uneven-widths or separate or (statistics_match and not widest)"
+    " or cameras_in_a_batch"
 )
 
 
@@ -50,7 +51,8 @@ def phases() -> list[list[Step]]:
     passed = r"^(FAILED|ERROR) |\d+ (passed|failed)"
     tests = [*PYTEST, "-m", "gpu and not slow", "-k"]
     checks = [
-        Step("tests", [*tests, "not test_compile"], 160, passed),
+        Step("tests", [*tests, "not test_compile and not continuous"], 160, passed),
+        Step("continuous", [*tests, "continuous"], 160, passed),
         Step("torch-compile", [*tests, "test_compile"], 160, passed),
     ]
     for tool in ("memcheck", "racecheck"):
@@ -76,7 +78,7 @@ def phases() -> list[list[Step]]:
                 name,
                 [sys.executable, "-m", f"benchmarks.{module}", *options],
                 seconds,
-                r"^batch |MAC/s",
+                r"^batch |^chunk |MAC/s",
             )
         ]
 
@@ -85,6 +87,7 @@ def phases() -> list[list[Step]]:
         [Step("build", build, 150, "Building the CUDA engine|error")],
         checks,
         benchmark("inference", 80, "gpu_inference", "--peers", "eager", "graph"),
+        benchmark("streams", 40, "gpu_streams"),
         benchmark("training", 70, *training, "--peers", "eager"),
         # Compiling the peers takes minutes. These get the time that is left; --only gives them all.
         benchmark(
