@@ -11,6 +11,7 @@ from mpgcn_fast.engines.onnx_engine import OnnxEngine
 from mpgcn_fast.engines.tensorrt_engine import TensorRTEngine
 from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.lowering.plan import read_plan
+from mpgcn_fast.model.continuous_fusion import ContinuousFusionSpec
 from mpgcn_fast.model.fusion import FusionSpec
 from mpgcn_fast.model.members import members_of
 from mpgcn_fast.model.model_file import StoredModel, read_model, require_sane_file
@@ -29,7 +30,7 @@ def open_model(
 ) -> Engine:
     if model.spec.has_plan:
         return open_native(model, device, precision, threads)
-    if isinstance(model.spec, FusionSpec):
+    if isinstance(model.spec, FusionSpec | ContinuousFusionSpec):
         members = [open_model(each, device, precision, threads) for _, each in members_of(model)]
         return FusionEngine(model.spec, members)
     require_threads(threads)

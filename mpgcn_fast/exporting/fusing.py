@@ -7,7 +7,7 @@ from mpgcn_fast.engines.loading import EXPORT_SUFFIXES, require_source_model
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.files import require_outputs
 from mpgcn_fast.model import members
-from mpgcn_fast.model.fusion import require_shares
+from mpgcn_fast.model.weighting import require_shares
 from mpgcn_fast.model.model_file import read_model, write_model
 from mpgcn_fast.options import PathLike, several
 

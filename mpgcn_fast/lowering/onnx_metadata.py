@@ -7,7 +7,7 @@ from mpgcn_fast.errors import concerning, require_version
 from mpgcn_fast.model.fusion import AnySpec
 from mpgcn_fast.schema import parse
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "mpgcn"
 
 

@@ -1,10 +1,15 @@
 """The clip with which a GPU engine proves itself."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
-from mpgcn_fast.clips.clip import Floats
+from mpgcn_fast.clips.clip import Floats, Ids, visible
 from mpgcn_fast.clips.random_clips import random_clips
+from mpgcn_fast.clips.slots import SlotFrames
 from mpgcn_fast.lowering.folding import WeightReader
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.fusion import AnySpec
 from mpgcn_fast.model.girn_spec import GirnSpec
 from mpgcn_fast.model.members import members_of
@@ -12,11 +17,36 @@ from mpgcn_fast.model.model_file import StoredModel
 
 PROBE_TOLERANCE = 2e-2  # fp16 rounding alone moves logits by about a thousandth
 
+_MIDDLE, _REACH = 400, 400  # of the pixels in which random clips lie
+
+
+class ChunkProbe(NamedTuple):
+    """The start of one recording, and a continuous model's right logits for it."""
+
+    poses: Floats
+    objects: Floats
+    facts: Ids
+    logits: Floats
+
 
 def probe_error(logits: Floats, wanted: Floats) -> float:
     """The worst clip's relative error. Logits all near zero are held to an absolute one."""
     sizes = np.maximum(np.linalg.norm(wanted, axis=1), 1)
     return float((np.linalg.norm(logits - wanted, axis=1) / sizes).max())
+
+
+def probe_chunk(spec: ContinuousSpec, cameras: int, steps: int, people: int) -> SlotFrames:
+    """A batch of chunks in which everybody is always there, on the model's court if it has one."""
+    form = replace(spec.clip, frames=steps * spec.network.stride, people=people)
+    poses, objects = random_clips(spec.layout, form, cameras)
+    if court := spec.court:
+        for points in (poses, objects):
+            seen = visible(points, spec.layout.axes)[..., None]
+            places = points[..., : spec.layout.axes]
+            places[:] = ((places - _MIDDLE) / _REACH * court.reach + court.centre) * seen
+    counts = np.array([len(fact.values) for fact in spec.facts], np.int32)
+    facts = np.arange(people, dtype=np.int32)[:, None] % counts
+    return SlotFrames(poses, objects, np.tile(facts, (*poses.shape[:2], 1, 1)))
 
 
 def probe_clip(model: StoredModel[AnySpec], seed: int = 0) -> tuple[Floats, Floats]:

@@ -226,6 +226,18 @@ class ContinuousSpec(Task):
         return dict.fromkeys(super().batch_axes)
 
     @property
+    def input_shapes(self) -> dict[str, tuple[int, ...]]:
+        facts = {"facts": (self.clip.frames, self.clip.people, len(self.facts))}
+        return super().input_shapes | (facts if self.facts else {})
+
+    def chunk_shapes(self, frames: Any, people: Any) -> dict[str, tuple[Any, ...]]:
+        """`input_shapes` for other sizes, or for their names."""
+        return {
+            name: (frames, *shape[1:]) if name == "objects" else (frames, people, *shape[2:])
+            for name, shape in self.input_shapes.items()
+        }
+
+    @property
     def outputs(self) -> tuple[str, ...]:
         return tuple(name for name in super().outputs if name != "features")
 

@@ -3,20 +3,19 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from mpgcn_fast.errors import MpgcnError, require_range
+from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.model.continuous import ContinuousSpec
+from mpgcn_fast.model.continuous_fusion import ContinuousFusionSpec
 from mpgcn_fast.model.girn_spec import GirnSpec
 from mpgcn_fast.model.spec import ModelSpec
 from mpgcn_fast.model.task import Part, Task
+from mpgcn_fast.model.weighting import NO_TUNING, parts_of, require_members
 
-MAX_MEMBERS = 32
 NO_FEATURES = "a fusion of models has no features; load one of them for those"
 
 
 @dataclass(frozen=True)
 class FusionSpec(Task):
-    """Member n's weights are stored under `members.n.`."""
-
     members: tuple[ModelSpec | GirnSpec, ...]
     shares: tuple[float, ...]
     kind: Literal["fusion"] = "fusion"
@@ -25,8 +24,7 @@ class FusionSpec(Task):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_range("the number of models to fuse", len(self.members), 2, MAX_MEMBERS)
-        require_shares(self.shares, len(self.members))
+        require_members(self.shares, len(self.members))
         for name in ("layout", "classes", "clip"):
             if any(getattr(member, name) != getattr(self, name) for member in self.members):
                 raise MpgcnError(f"models can be joined only if they have the same {name} settings")
@@ -41,26 +39,14 @@ class FusionSpec(Task):
 
     @property
     def parts(self) -> list[Part]:
-        return [
-            Part(member, self.shares[number], f"members.{number}.")
-            for number, member in enumerate(self.members)
-        ]
+        return parts_of(self.members, self.shares)
 
     def to_fine_tune(self) -> ModelSpec | GirnSpec:
-        raise MpgcnError("a fusion cannot be fine-tuned; tune its members and join them again")
+        raise MpgcnError(NO_TUNING)
 
     def network_sections(self) -> dict[str, dict[str, Any]]:
         networks = {f"member {n}": asdict(each.network) for n, each in enumerate(self.members, 1)}
         return {"fusion": {"weights": self.shares}, **networks}
 
 
-def require_shares(shares: tuple[float, ...], count: int) -> None:
-    if len(shares) != count:
-        raise MpgcnError(f"there are {len(shares)} weights for {count} sets of scores")
-    for share in shares:
-        require_range("a weight", share, 0, 1000)
-    if not any(shares):
-        raise MpgcnError("the weights are all zero")
-
-
-AnySpec = ModelSpec | GirnSpec | FusionSpec | ContinuousSpec
+AnySpec = ModelSpec | GirnSpec | FusionSpec | ContinuousSpec | ContinuousFusionSpec

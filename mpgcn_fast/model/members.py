@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any, cast
 
 from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.model.continuous import ContinuousSpec
+from mpgcn_fast.model.continuous_fusion import ContinuousFusionSpec
 from mpgcn_fast.model.fusion import AnySpec, FusionSpec
 from mpgcn_fast.model.model_file import StoredModel
 
@@ -20,7 +22,7 @@ def members_of(model: StoredModel[AnySpec]) -> list[tuple[float, StoredModel[Any
 
 def fuse(
     models: Sequence[StoredModel[AnySpec]], shares: Sequence[float]
-) -> StoredModel[FusionSpec]:
+) -> StoredModel[FusionSpec | ContinuousFusionSpec]:
     members = [
         (share * inner, member)
         for share, model in zip(shares, models, strict=True)
@@ -28,7 +30,9 @@ def fuse(
     ]
     # The fusion remembers for all of them.
     specs = tuple(replace(m.spec, origin=replace(m.spec.origin, memory=None)) for _, m in members)
-    first = specs[0]
+    first, is_continuous = specs[0], isinstance(specs[0], ContinuousSpec)
+    if any(isinstance(spec, ContinuousSpec) != is_continuous for spec in specs):
+        raise MpgcnError("a continuous model cannot be joined with a model of clips")
     if len({(spec.origin.dataset, spec.origin.fold) for spec in specs}) > 1:
         raise MpgcnError(
             "these were trained on different datasets or folds, so one may have learnt another's "
@@ -37,16 +41,17 @@ def fuse(
     saw_validation = any(spec.origin.trained_on_validation for spec in specs)
     origin = replace(first.origin, trained_on_validation=saw_validation)
     same_actions = all(spec.person_classes == first.person_classes for spec in specs)
-    spec = FusionSpec(
-        first.layout,
-        first.classes,
-        first.clip,
-        specs,
-        tuple(share for share, _ in members),
-        origin=origin.inheriting(*(model.spec.origin for model in models)),
-        person_classes=first.person_classes if same_actions else (),
-        background=first.background,
-        detectors=first.detectors,
+    common: dict[str, Any] = {
+        "origin": origin.inheriting(*(model.spec.origin for model in models)),
+        "person_classes": first.person_classes if same_actions else (),
+        "background": first.background,
+        "detectors": first.detectors,
+    }
+    each_share = tuple(share for share, _ in members)
+    spec = (
+        ContinuousFusionSpec.of(specs, each_share, **common)
+        if is_continuous
+        else FusionSpec(first.layout, first.classes, first.clip, specs, each_share, **common)
     )
     weights = {
         part.prefix + name: tensor

@@ -1,14 +1,16 @@
 """A late-fusion model as one torch module."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.model.continuous_fusion import ContinuousFusionSpec
 from mpgcn_fast.model.fusion import NO_FEATURES, FusionSpec
 from mpgcn_fast.nn.classifier import Attended, Classifier, Logits
+from mpgcn_fast.nn.continuous import ContinuousMPGCN, StepLogits
 
 _NO_EXPLANATION = "a fusion has no single explanation; explain one of its members"
 
@@ -33,9 +35,30 @@ class Fusion(Classifier):
         raise MpgcnError(_NO_EXPLANATION)
 
     def logits(self, poses: Tensor, objects: Tensor | None = None) -> Logits:
-        def total(parts: Sequence[Tensor]) -> Tensor:
-            return torch.stack([s * p for s, p in zip(self.spec.shares, parts, strict=True)]).sum(0)
+        each = [cast(Classifier, member).logits(poses, objects) for member in self.members]
+        return _weighted(self.spec, each)
 
-        each = (cast(Classifier, member).logits(poses, objects) for member in self.members)
-        groups, people = zip(*each, strict=True)
-        return Logits(total(groups), total(people) if self.spec.person_classes else None)
+
+class ContinuousFusion(nn.Module):
+    def __init__(self, spec: ContinuousFusionSpec, members: Sequence[ContinuousMPGCN]) -> None:
+        super().__init__()
+        self.spec, self.members = spec, nn.ModuleList(members)
+
+    def logits(
+        self, poses: Tensor, objects: Tensor | None = None, facts: Tensor | None = None
+    ) -> StepLogits:
+        each = [cast(ContinuousMPGCN, m).logits(poses, objects, facts) for m in self.members]
+        return StepLogits(*_weighted(self.spec, each))
+
+    def forward(self, *inputs: Tensor | None, **named: Any) -> Tensor:
+        return self.logits(*inputs, **named).group
+
+
+def _weighted(
+    spec: FusionSpec | ContinuousFusionSpec, each: Sequence[Logits | StepLogits]
+) -> Logits:
+    def total(parts: Sequence[Tensor]) -> Tensor:
+        return torch.stack([s * p for s, p in zip(spec.shares, parts, strict=True)]).sum(0)
+
+    groups, people = zip(*each, strict=True)
+    return Logits(total(groups), total(people) if spec.person_classes else None)

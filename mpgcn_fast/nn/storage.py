@@ -9,12 +9,13 @@ import torch
 from mpgcn_fast.clips.random_clips import random_clips
 from mpgcn_fast.errors import concerning
 from mpgcn_fast.model.continuous import ContinuousSpec
+from mpgcn_fast.model.continuous_fusion import ContinuousFusionSpec
 from mpgcn_fast.model.fusion import AnySpec, FusionSpec
 from mpgcn_fast.model.girn_spec import GirnSpec
 from mpgcn_fast.model.model_file import StoredModel, read_model, write_model
 from mpgcn_fast.nn.classifier import Classifier
 from mpgcn_fast.nn.continuous import ContinuousMPGCN
-from mpgcn_fast.nn.fusion import Fusion
+from mpgcn_fast.nn.fusion import ContinuousFusion, Fusion
 from mpgcn_fast.nn.girn.model import GIRN
 from mpgcn_fast.nn.layers import set_norm_momentum
 from mpgcn_fast.nn.mpgcn import MPGCN
@@ -24,6 +25,8 @@ Module = Classifier | ContinuousMPGCN
 
 
 def build(spec: AnySpec) -> Any:
+    if isinstance(spec, ContinuousFusionSpec):
+        return ContinuousFusion(spec, [build(member) for member in spec.members])
     if isinstance(spec, ContinuousSpec):
         return ContinuousMPGCN(spec)
     if isinstance(spec, FusionSpec):
