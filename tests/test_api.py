@@ -28,7 +28,7 @@ def test_each_option_is_a_parameter_whose_default_is_the_functions(command):
     options = {action.dest: action.default for action in parser._actions}
     if command == "predict":
         known = parameters(Recognizer.load) | parameters(Recognizer.timeline)
-        known |= {"model", "input", "output", "whole", "timeline"}
+        known |= {"model", "input", "output", "whole", "timeline", "starts"}
     else:
         known = parameters(getattr(api, parser.get_default("command")))
     assert set(options) - OF_PRINTING <= known

@@ -19,11 +19,17 @@ def demo(**options: Any) -> None:
 
     result = mpgcn.demo(**options)
     scores = result.evaluation.scores
-    print(f"\n3. On {scores.clips} unseen simulated rallies ({result.evaluation.backend})")
+    print(f"\n4. On {scores.clips} unseen simulated rallies ({result.evaluation.backend})")
     print(reports.of_scores(scores))
-    print(f"\n4. Predicting one of them, a {result.label}")
+    print(f"\n5. Predicting one of them, a {result.label}")
     print(predicting.of_prediction(result.prediction))
-    print(f"\nThe picture is {result.picture}\nTry: mpgcn predict {result.model} {result.clip}")
+    print(f"The picture is {result.picture}\nTry: mpgcn predict {result.model} {result.clip}")
+    match = result.match
+    print(
+        f"\n6. The events of an unseen simulated match\n{reports.of_evaluation(match.evaluation)}"
+    )
+    print(f"\nIts timeline, against the truth, is {match.picture}")
+    print(f"Try: mpgcn predict {match.model} {match.dataset} --clip {match.name}")
 
 
 def import_dataset(**options: Any) -> None:
@@ -101,10 +107,17 @@ def export(**options: Any) -> None:
 
 
 def bench(json: bool = False, **options: Any) -> None:
+    from mpgcn_fast.diagnostics.benching import StreamTiming
+
     timing = mpgcn.bench(**options)
     if json:
         return print(json_text.dumps(asdict(timing)))
     print(f"{options.get('model') or 'an untrained nba model'} ({timing.backend})")
+    if isinstance(timing, StreamTiming):
+        cameras = f"{timing.batch} camera{'s' * (timing.batch > 1)} of {timing.people} people"
+        rate = f"{timing.frames_per_second:,.0f} frames/s (median of {timing.calls})"
+        print(f"{cameras}: {timing.ms:.3f} ms a frame, {rate}")
+        return print(f"the slowest frame in a hundred: {timing.slowest_ms:.3f} ms")
     rate = f"{timing.clips_per_second:,.1f} clips/s"
     print(f"batch {timing.batch}: {timing.ms:.2f} ms, {rate} (median of {timing.calls})")
 

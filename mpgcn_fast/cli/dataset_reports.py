@@ -12,6 +12,7 @@ from mpgcn_fast.data.splits import HOW_TO_CHOOSE, folds_of
 from mpgcn_fast.data.statistics import class_counts, sources_by_split
 from mpgcn_fast.data.store import SPLITS, Dataset
 from mpgcn_fast.diagnostics.inspection import DatasetReport, ModelReport
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.detectors import Detectors
 from mpgcn_fast.notes import some_of
 from mpgcn_fast.skeleton import Fact
@@ -98,12 +99,39 @@ def _of_model(report: ModelReport) -> str:
     facts += _detectors(spec.detectors)
     origin = vars(spec.origin) | {"earlier": len(spec.origin.earlier)}
     origin["memory"] = "of its training clips" if spec.origin.memory else "none"
-    sections = {"clip": asdict(spec.clip), "origin": origin, **spec.network_sections()}
+    sections = {"origin": origin, **spec.network_sections()}
+    if isinstance(spec, ContinuousSpec):
+        facts += _of_continuous(spec)
+    else:
+        sections = {"clip": asdict(spec.clip), **sections}
     for section, values in sections.items():
         facts += [(f"{section}.{key}", value) for key, value in values.items()]
     if report.values is not None:
         facts.append(("stored values", f"{report.values:,}"))
     return table(facts, text_columns=2)
+
+
+def _of_continuous(spec: ContinuousSpec) -> Facts:
+    def duration(frames: int) -> str:
+        return (
+            f"{frames / spec.rate:.2f} s ({frames} frames)" if spec.clip.fps else f"{frames} frames"
+        )
+
+    instants = [name for name, rule in zip(spec.classes, spec.rules, strict=True) if rule.instant]
+    facts: Facts = [
+        ("instants", ", ".join(instants) or "none"),
+        ("frame rate", f"{spec.clip.fps:g}" if spec.clip.fps else "unknown, so the input's own"),
+        ("a step", duration(spec.network.stride)),
+        ("look-ahead", duration(spec.look_ahead_frames)),
+        ("context", duration(spec.context_frames)),
+        ("people", f"up to {spec.clip.people} at once"),
+    ]
+    if court := spec.court:
+        sides = zip(court.centre, court.reach, strict=True)
+        facts.append(
+            ("court", ", ".join(f"{mid - far:.4g} to {mid + far:.4g}" for mid, far in sides))
+        )
+    return facts
 
 
 def _detectors(detectors: Detectors | None) -> Facts:

@@ -65,10 +65,22 @@ def add_input_options(sub: ArgumentParser) -> None:
 def add_timeline_options(sub: ArgumentParser) -> None:
     group = sub.add_argument_group("timeline")
     group.add_argument(
-        "--window", type=int, metavar="FRAMES", help="default: as long as a training clip"
+        "--window",
+        type=int,
+        metavar="FRAMES",
+        help="for a model of clips (default: as long as a training clip)",
     )
-    group.add_argument("--hop", type=int, metavar="FRAMES", help="default: an eighth of the window")
-    group.add_argument("--threshold", type=float, help="the least score of an event (default: 0.5)")
+    group.add_argument(
+        "--hop",
+        type=int,
+        metavar="FRAMES",
+        help="between answers (default: an eighth of the window, or a continuous model's step)",
+    )
+    group.add_argument(
+        "--threshold",
+        type=float,
+        help="the least score of an event (default: a continuous model's own, or 0.5)",
+    )
 
 
 def add_dataset_options(sub: ArgumentParser) -> None:

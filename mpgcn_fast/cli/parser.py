@@ -22,7 +22,7 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"mpgcn-fast {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command, summary, add_options in (
-        ("demo", "demo", "simulate rallies, train, evaluate, predict and draw", _demo),
+        ("demo", "demo", "simulate rallies and matches, train, predict and draw", _demo),
         ("import", "import_dataset", "make a dataset from pose files or a published one", _import),
         ("extract", "extract", "make a dataset from labelled videos", _extract),
         ("inspect", "inspect", "describe a dataset or a model", _inspect),
@@ -30,7 +30,7 @@ def build_parser() -> ArgumentParser:
         ("eval", "evaluate", "score a model on a dataset or a labelled video", _eval),
         ("predict", "predict", "say what happens in a clip, or when in a video", _predict),
         ("explain", "explain", "draw why a model decided as it did", _explain),
-        ("fuse", "fuse", "join models into one that adds their logits", _fuse),
+        ("fuse", "fuse", "join models into one that weighs their logits", _fuse),
         ("reproduce", "reproduce", "train the rows of a table of the papers", _reproduce),
         ("convert", "convert", "make a model from a checkpoint of the authors'", _convert),
         ("export", "export", "write a checked .onnx, .engine or .mpgcn", _export),
@@ -47,7 +47,7 @@ def build_parser() -> ArgumentParser:
 
 def _demo(sub: ArgumentParser) -> None:
     sub.add_argument("-o", "--output", type=Path, help="a new folder (default: mpgcn-demo)")
-    sub.add_argument("--epochs", type=int, help="default: 10")
+    sub.add_argument("--epochs", type=int, help="for the model of clips (default: 10)")
 
 
 def _import(sub: ArgumentParser) -> None:
@@ -189,8 +189,9 @@ def _predict(sub: ArgumentParser) -> None:
     extent = sub.add_mutually_exclusive_group()
     extent.add_argument("--whole", action="store_true", help="give one label for a whole recording")
     extent.add_argument(
-        "--timeline", action="store_true", help="slide a window over a clip file too"
+        "--timeline", action="store_true", help="give the events of a clip file too"
     )
+    sub.add_argument("--starts", action="store_true", help="also write a row when an event starts")
     options.add_engine_options(sub)
     options.add_timeline_options(sub)
     options.add_input_options(sub)
@@ -198,9 +199,7 @@ def _predict(sub: ArgumentParser) -> None:
 
 def _explain(sub: ArgumentParser) -> None:
     sub.add_argument("model", type=Path, metavar="MODEL")
-    sub.add_argument(
-        "input", metavar="INPUT", help="a clip, a dataset, or a short pose file or video"
-    )
+    sub.add_argument("input", metavar="INPUT", help="a clip, a dataset, a pose file or a video")
     sub.add_argument(
         "-o",
         "--output",
@@ -210,6 +209,12 @@ def _explain(sub: ArgumentParser) -> None:
         help=".png, .pdf or .svg; .gif to animate",
     )
     sub.add_argument("--label", help="the class to explain (default: the one predicted)")
+    sub.add_argument(
+        "--at",
+        type=float,
+        metavar="SECONDS",
+        help="continuous: the moment to explain (default: that of the strongest event)",
+    )
     sub.add_argument("--device", help=f"of the detectors: {options.DEVICE_HELP}")
     options.add_input_options(sub)
 
@@ -252,7 +257,10 @@ def _bench(sub: ArgumentParser) -> None:
     sub.add_argument(
         "model", nargs="?", default=None, metavar="MODEL", help="default: an untrained nba model"
     )
-    sub.add_argument("--batch", type=int, help="default: 1")
+    sub.add_argument(
+        "--batch", type=int, help="clips, or a continuous model's cameras (default: 1)"
+    )
+    sub.add_argument("--people", type=int, help="continuous: in each camera (default: 12)")
     options.add_engine_options(sub)
 
 
@@ -269,7 +277,7 @@ def _export(sub: ArgumentParser) -> None:
     group = sub.add_argument_group("TensorRT")
     group.add_argument("--route", choices=("auto", "plugin", "onnx"), help="default: the faster")
     group.add_argument("--batch", type=int, help="the batch to tune for (default: 1)")
-    group.add_argument("--max-batch", type=int, help="default: 16")
+    group.add_argument("--max-batch", type=int, help="default: 16, or 4 cameras")
     group.add_argument(
         "--timing-cache", type=Path, metavar="FILE", help="default: beside the engine"
     )

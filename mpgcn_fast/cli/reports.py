@@ -86,6 +86,10 @@ def _of_events(result: EventEvaluation) -> str:
 
 
 def of_explanation(result: Explained) -> str:
+    if result.time is not None:
+        people = [[p.ids[0], percent(p.activation)] for p in result.people[:PEOPLE_SHOWN]]
+        title = f"{result.label} ({result.score:.0%}) at {result.time:.2f}"
+        return f"{title}\n{table([['track', 'share'], *people])}"
     rows = [["person", "track" if result.has_tracks else "index", "activation", "attention"]]
     for person in result.people[:PEOPLE_SHOWN]:
         shares = map(percent, (person.activation, person.attention))

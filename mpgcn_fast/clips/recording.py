@@ -103,6 +103,11 @@ class Recording:
         )
         return replace(self, layout=layout, frames=frames)
 
+    def track_name(self, track: int) -> int | str:
+        """As the source spells it. A number stays a number."""
+        name = next((name for name, own in self.track_names.items() if own == track), None)
+        return track if name is None or name.lstrip("0") == str(track).lstrip("0") else name
+
     def timed_frames(self) -> Iterator[tuple[float, Frame]]:
         for number, frame in enumerate(self.frames):
             yield number / (self.fps or 1) if frame.time is None else frame.time, frame

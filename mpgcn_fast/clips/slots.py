@@ -27,6 +27,21 @@ class SlotFrames(NamedTuple):
         )
 
 
+class Stretch(NamedTuple):
+    """Whole steps of frames."""
+
+    frames: SlotFrames
+    ids: Ids  # [frames, slots]
+    times: NDArray[np.float64]  # [frames]
+
+    def part(self, frames: slice) -> "Stretch":
+        return Stretch(self.frames.part(frames), self.ids[frames], self.times[frames])
+
+    def then(self, later: "Stretch") -> "Stretch":
+        ids, times = joined([self.ids, later.ids], -1), np.concatenate([self.times, later.times])
+        return Stretch(self.frames.then(later.frames), ids, times)
+
+
 def joined(parts: Sequence[NDArray[Any]], blank: int = 0) -> NDArray[Any]:
     """[frames, slots, ...] one after another, with as many slots as the widest has."""
     first, slots = parts[0], max(part.shape[1] for part in parts)

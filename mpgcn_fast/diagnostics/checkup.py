@@ -45,6 +45,7 @@ def doctor() -> list[Check]:
         "CPU kernels": _cpu_kernels,
         "CUDA kernels": _cuda_kernels,
         "inference": _inference,
+        "streams": _streams,
         "training": _training,
         "exports": _exports,
         "video": _video,
@@ -114,6 +115,27 @@ def _inference() -> str:
             f"{recognizer.backend} is {error:.0%} off the torch model; rebuild and report it"
         )
     return f"{recognizer.backend}; agrees with the torch model to {error:.0e}"
+
+
+def _streams() -> str:
+    """The same for a small continuous model, a step at a time and in chunks."""
+    from mpgcn_fast.clips.fitting import ClipFormat
+    from mpgcn_fast.engines.loading import open_model
+    from mpgcn_fast.exporting.checking import TOLERANCE, reference_of
+    from mpgcn_fast.model.continuous import ContinuousSpec, EventRule
+    from mpgcn_fast.nn.storage import untrained
+    from mpgcn_fast.skeleton import Layout
+    from mpgcn_fast.training.recordings import WIDTHS
+
+    layout, form = Layout.of("box", ["ball"]), ClipFormat(8, 4)
+    model = untrained(ContinuousSpec(layout, ("a", "b"), form, WIDTHS["small"], (EventRule(),) * 2))
+    model.weights["classifier.bias"][:] = 0  # or it would hide what the blocks compute
+    model.weights["classifier.weight"] *= 100
+    engine = open_model(model, "auto", None, None)
+    error, backend = reference_of(model).error_of(engine), f"{engine.device}, {engine.precision}"
+    if not error < TOLERANCE[engine.precision]:
+        raise MpgcnError(f"{backend} is {error:.1%} off the torch model; rebuild and report it")
+    return f"{backend}; agrees with the torch model to {error:.0e}"
 
 
 def _training() -> str:

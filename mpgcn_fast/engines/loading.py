@@ -1,5 +1,6 @@
 """Opening a model or any of its exports."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.lowering.plan import read_plan
 from mpgcn_fast.model.continuous_fusion import ContinuousFusionSpec
 from mpgcn_fast.model.fusion import FusionSpec
-from mpgcn_fast.model.members import members_of
+from mpgcn_fast.model.members import fuse, members_of
 from mpgcn_fast.model.model_file import StoredModel, read_model, require_sane_file
+from mpgcn_fast.model.weighting import require_shares
 
 EXPORT_SUFFIXES = (".mpgcn", ".onnx", ".engine")
 
@@ -23,6 +25,13 @@ def require_source_model(path: Path) -> Path:
     if path.suffix.lower() in EXPORT_SUFFIXES and not path.is_dir():
         raise MpgcnError(f"{path} is an export already; give its model.safetensors")
     return path
+
+
+def read_fused(paths: Sequence[Path], weights: Sequence[float]) -> StoredModel[Any]:
+    """By default each model's weight is 1."""
+    shares = tuple(map(float, weights)) or (1.0,) * len(paths)
+    require_shares(shares, len(paths))
+    return fuse([read_model(require_source_model(path)) for path in paths], shares)
 
 
 def open_model(

@@ -13,17 +13,19 @@ import numpy as np
 
 from mpgcn_fast.clips.clip import Floats
 from mpgcn_fast.devices import parse_device
+from mpgcn_fast.engines.engine import Steps
 from mpgcn_fast.engines.foreign import ForeignEngine
 from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.lowering.plan import Probe
-from mpgcn_fast.lowering.probe import PROBE_TOLERANCE, probe_error
+from mpgcn_fast.lowering.probe import PROBE_TOLERANCE, ChunkProbe, probe_error
 from mpgcn_fast.lowering.tensorrt_library import TensorRT
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.fusion import AnySpec
 from mpgcn_fast.model.model_file import read_tensors, write_tensors
 from mpgcn_fast.model.version_1 import scale_of_confidences, with_confidence_scale
 from mpgcn_fast.schema import parse
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _AGAIN = "run `mpgcn export` again on this machine"
 
 
@@ -36,6 +38,7 @@ class EngineInfo:
     tensorrt: str
     gpu: str | None  # None if it was built with no GPU, and so is unchecked
     fingerprint: str
+    max_frames: int | None = None  # in a continuous model's chunk
 
     def require_runnable(self, content: bytes, library: TensorRT) -> None:
         if fingerprint(content) != self.fingerprint:
@@ -77,17 +80,18 @@ def companion_of(path: Path) -> Path:
     return path.with_name(path.name + ".meta")
 
 
-def write_companion(path: Path, info: EngineInfo, probe: Probe) -> None:
+def write_companion(path: Path, info: EngineInfo, probe: Probe | ChunkProbe) -> None:
     """`path` is the engine's."""
     write_tensors(companion_of(path), "engine", FORMAT_VERSION, asdict(info), probe._asdict())
 
 
-def read_companion(path: Path) -> tuple[EngineInfo, Probe]:
+def read_companion(path: Path) -> tuple[EngineInfo, Probe | ChunkProbe]:
     with concerning(
         f"it needs {companion_of(path).name}, which the export wrote beside it", TypeError
     ):
         version, header, arrays = read_tensors(companion_of(path), "engine", FORMAT_VERSION)
-        info, probe = parse(EngineInfo, header), Probe(**arrays)
+        info = parse(EngineInfo, header)
+        probe = ChunkProbe(**arrays) if isinstance(info.model, ContinuousSpec) else Probe(**arrays)
     if version == 1:  # its probe was drawn to match the input norms' statistics
         scale = scale_of_confidences(probe.poses[..., info.model.layout.axes :])
         info = replace(info, model=with_confidence_scale(info.model, scale))
@@ -102,7 +106,8 @@ class TensorRTEngine(ForeignEngine):
 
         self.library, self.info, self.spec = library, info, info.model
         self.device, self.precision = f"cuda:{index}", info.precision
-        self.gives, self.max_batch = ("logits",), info.max_batch
+        self.gives = info.model.outputs if isinstance(info.model, ContinuousSpec) else ("logits",)
+        self.max_batch, self.max_frames = info.max_batch, info.max_frames
         if info.route == "plugin":
             library.plugin_creator()
         with torch.cuda.device(index):
@@ -123,9 +128,13 @@ class TensorRTEngine(ForeignEngine):
         if kind == "cpu":
             raise MpgcnError("an engine runs only on a GPU; for the CPU load the model or its plan")
         engine = TensorRTEngine(TensorRT.find(), path.read_bytes(), info, index or 0)
-        logits = np.empty_like(probe.logits)
-        engine.run(probe.poses, probe.objects, logits, None)
-        if not (error := probe_error(logits, probe.logits)) < PROBE_TOLERANCE:
+        if isinstance(probe, ChunkProbe):
+            steps = Steps(engine.make_past(), probe.poses, probe.objects, probe.facts)
+            logits = engine.advance([steps])[0].logits.reshape(1, -1)
+        else:
+            logits = np.empty_like(probe.logits)
+            engine.run(probe.poses, probe.objects, logits, None)
+        if not (error := probe_error(logits, probe.logits.reshape(1, -1))) < PROBE_TOLERANCE:
             raise MpgcnError(
                 f"it failed its probe ({error:.1e} off), so it will not serve; {_AGAIN}"
             )
@@ -147,10 +156,13 @@ class TensorRTEngine(ForeignEngine):
             accepted = [
                 context.set_input_shape(name, tuple(t.shape)) for name, t in tensors.items()
             ]
-            tensors["logits"] = tensors["poses"].new_empty(clips, len(self.spec.classes))
+            if not all(accepted):
+                raise self.library.failure("TensorRT does not take input of this shape")
+            for name in self.gives:
+                tensors[name] = tensors["poses"].new_empty(tuple(context.get_tensor_shape(name)))
             accepted += [
                 context.set_tensor_address(name, t.data_ptr()) for name, t in tensors.items()
             ]
             if not (all(accepted) and context.execute_async_v3(self._stream.cuda_stream)):
                 raise self.library.failure("TensorRT could not run the engine")
-            return [tensors["logits"].cpu().numpy()]
+            return [tensors[name].cpu().numpy() for name in wanted]

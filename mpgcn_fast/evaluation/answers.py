@@ -16,8 +16,8 @@ from mpgcn_fast.data.splits import HOW_TO_CHOOSE, Indices, choose_fold, folds_of
 from mpgcn_fast.data.store import SPLITS, Dataset
 from mpgcn_fast.errors import MpgcnError, unknown
 from mpgcn_fast.evaluation.scores import Scores, count_confusion, top_accuracy
-from mpgcn_fast.model.fusion import require_shares
 from mpgcn_fast.model.task import Task
+from mpgcn_fast.model.weighting import require_shares
 from mpgcn_fast.notes import say
 from mpgcn_fast.recognition.runner import CHUNK_CLIPS, Runner
 

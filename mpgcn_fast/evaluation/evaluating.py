@@ -20,7 +20,8 @@ from mpgcn_fast.evaluation.outside_scores import read_scores, write_scores
 from mpgcn_fast.evaluation.results import ClipEvaluation, CrossValidation, EventEvaluation
 from mpgcn_fast.evaluation.timelines import Scoring, score_recording, score_recordings
 from mpgcn_fast.files import require_outputs
-from mpgcn_fast.model.fusion import require_shares
+from mpgcn_fast.model.continuous import ContinuousSpec
+from mpgcn_fast.model.weighting import require_shares
 from mpgcn_fast.options import PathLike, optional_path, refuse_given, several
 from mpgcn_fast.recognition.inputs import InputOptions
 from mpgcn_fast.recognition.recognizer import Recognizer
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _OF_ONE_FOLD = ("save_scores", "confusion", "tsne")
-_OF_CLIPS = ("scores", "weights", "save_scores", "tsne")
+_OF_CLIPS = ("scores", "save_scores", "tsne")
 _OF_TIMELINES = ("overlap", "tolerance", "window", "hop", "threshold")
 
 
@@ -62,11 +63,18 @@ def evaluate(
     source = input.path if isinstance(input, Dataset) else input
     of_timeline = {"window": window, "hop": hop, "threshold": threshold, **options}
     scoring, matrix = Scoring(overlap, tolerance, of_timeline), optional_path(confusion)
+
+    def as_one(paths: list[Path]) -> Recognizer:
+        """A timeline takes one model, so several are fused."""
+        if len(paths) == 1:
+            refuse_given({"weights": weights or None}, "is for several models")
+            return load(paths[0])
+        return Recognizer.fused(paths, weights, device, precision, threads)
+
     if labels is not None:
         why = "is for a dataset, not for a recording with --labels"
         refuse_given(given, why, ("split", "fold", *_OF_CLIPS))
-        _require_one(paths)
-        score = partial(score_recording, load(paths[0]), str(source), Path(labels), scoring)
+        score = partial(score_recording, as_one(paths), str(source), Path(labels), scoring)
         return _with_confusion(score, matrix)
 
     if Path(source).is_file():
@@ -82,16 +90,15 @@ def evaluate(
             raise MpgcnError(f"{dataset.path} has no folds; name one model of the run")
         runs = {k: [path / fold_folder(k) for path in paths] for k in folds}
 
-    kinds: list[str] = [load(path).spec.kind for path in next(iter(runs.values()))]
-    if timeline or "continuous" in kinds:
+    specs = [load(path).spec for path in next(iter(runs.values()))]
+    if timeline or any(isinstance(spec, ContinuousSpec) for spec in specs):
         if not dataset.info.recordings:
             raise MpgcnError(
                 f"{dataset.path} holds clips, and a timeline is scored on whole recordings; import "
                 "them with --labels"
             )
         refuse_given(given, "is for a score of clips, not of a timeline", _OF_CLIPS)
-        _require_one(paths)
-        of_folds = ((k, load(run)) for k, (run,) in runs.items())
+        of_folds = ((k, as_one(run)) for k, run in runs.items())
         return _with_confusion(partial(score_recordings, of_folds, dataset, split, scoring), matrix)
     if dataset.info.recordings:
         refuse_given(given, "is for a timeline, so add --timeline", _OF_TIMELINES)
@@ -137,11 +144,6 @@ def evaluate(
             answers.embeddings, answers.labels, answers.classes, map_of_clips
         )
     return result
-
-
-def _require_one(models: list[Path]) -> None:
-    if len(models) > 1:
-        raise MpgcnError("a timeline takes one model; join several with `mpgcn fuse`")
 
 
 def _with_confusion(score: Callable[[], EventEvaluation], picture: Path | None) -> EventEvaluation:

@@ -8,15 +8,17 @@ from mpgcn_fast.engines.loading import EXPORT_SUFFIXES, open_file, require_sourc
 from mpgcn_fast.engines.native_engine import proven_plan
 from mpgcn_fast.engines.tensorrt_engine import companion_of
 from mpgcn_fast.errors import MpgcnError, unknown
-from mpgcn_fast.exporting.checking import CLIPS, reference_clips, require_agreement
+from mpgcn_fast.exporting.checking import CLIPS, reference_of, require_agreement
 from mpgcn_fast.exporting.tensorrt_export import export_engine
 from mpgcn_fast.files import require_apart, require_outputs, staged
 from mpgcn_fast.lowering import onnx_bytes
 from mpgcn_fast.lowering.tensorrt_builder import BuildOptions
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.model_file import StoredModel, read_model
 from mpgcn_fast.options import PathLike, optional_path, refuse_given
 
 _OF_TENSORRT = ("route", "batch", "max_batch", "timing_cache")
+USUAL_CAMERAS = 4  # in one call of an engine, which keeps room for the longest and fullest chunks
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ def export(
         require_outputs(path, companion, fix="add --force to replace it")
     require_apart(path, companion, optional_path(timing_cache))
     batch = 1 if batch is None else batch
-    most = max(batch, BuildOptions.max_batch) if max_batch is None else max_batch
+    usual = USUAL_CAMERAS if isinstance(stored.spec, ContinuousSpec) else BuildOptions.max_batch
+    most = max(batch, usual) if max_batch is None else max_batch
     options = BuildOptions(
         batch, most, optional_path(timing_cache) or path.with_suffix(".timing-cache")
     )
@@ -78,7 +81,7 @@ def export_model(
             "a plan holds one MP-GCN, and only variants that the fused kernels cover; export this "
             "model as .onnx or .engine"
         )
-    reference = reference_clips(model)
+    reference = reference_of(model)
     if suffix == ".engine":
         return export_engine(
             model, reference, path, precision or "fp16", route, options or BuildOptions(), force

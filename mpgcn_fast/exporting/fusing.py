@@ -1,14 +1,12 @@
-"""`fuse`: joining models into one that adds their logits."""
+"""`fuse`: joining models into one that weighs their logits."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from mpgcn_fast.engines.loading import EXPORT_SUFFIXES, require_source_model
+from mpgcn_fast.engines.loading import EXPORT_SUFFIXES, read_fused
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.files import require_outputs
-from mpgcn_fast.model import members
-from mpgcn_fast.model.weighting import require_shares
-from mpgcn_fast.model.model_file import read_model, write_model
+from mpgcn_fast.model.model_file import write_model
 from mpgcn_fast.options import PathLike, several
 
 
@@ -18,8 +16,5 @@ def fuse(models: Sequence[PathLike], output: PathLike, *, weights: Sequence[floa
     require_outputs(target)
     if target.suffix.lower() in EXPORT_SUFFIXES:
         raise MpgcnError(f"{target}: write a .safetensors file first, and export that")
-    shares = tuple(map(float, weights)) or (1.0,) * len(paths)
-    require_shares(shares, len(paths))
-    stored = [read_model(require_source_model(path)) for path in paths]
-    write_model(target, members.fuse(stored, shares))
+    write_model(target, read_fused(paths, weights))
     return target

@@ -17,7 +17,11 @@ from mpgcn_fast.model.model_file import StoredModel
 from mpgcn_fast.version import __version__
 
 IR_VERSION = 8
-_WRITERS: dict[str, Callable[..., list[Value]]] = {"mpgcn": mpgcn_outputs, "girn": girn_outputs, "continuous": continuous_outputs}
+_WRITERS: dict[str, Callable[..., list[Value]]] = {
+    "mpgcn": mpgcn_outputs,
+    "girn": girn_outputs,
+    "continuous": continuous_outputs,
+}
 Shapes = Mapping[str, tuple[int | str, ...]]
 
 
@@ -58,6 +62,8 @@ def _type_of(name: str) -> np.dtype[Any]:
 
 def _declared(shapes: Shapes) -> list[ValueInfoProto]:
     return [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(_type_of(name)), ["batch", *shape])
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(_type_of(name)), ["batch", *shape]
+        )
         for name, shape in shapes.items()
     ]

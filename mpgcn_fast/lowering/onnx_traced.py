@@ -75,12 +75,13 @@ def _traced(
     inputs: tuple[Value, ...],
 ) -> list[Value]:
     """`free_axes` says how many of each input's leading axes may have any size."""
-    optional_import("onnxscript", "onnx")
+    optimizer = optional_import("onnxscript", "onnx").optimizer
     tensors = {value.name: torch.from_numpy(examples[value.name]) for value in inputs}
     shapes = torch.export.ShapesCollection()
     for name, tensor in tensors.items():
         shapes[tensor] = dict.fromkeys(range(free_axes[name]), torch.export.Dim.DYNAMIC)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in ("torch.onnx", "onnx_ir", "onnxscript"):
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # they are about torch's insides; the export is checked
         program = torch.onnx.export(
@@ -91,6 +92,10 @@ def _traced(
             dynamic_shapes=shapes.dynamic_shapes(module, (), tensors),
             dynamo=True,
             verbose=False,
+            optimize=False,  # it takes adding 1e-12 for adding nothing, and then 0 / 0 follows
         )
     assert program is not None
+    optimizer.inline(program.model)
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     return inputs[0].builder.include(program.model_proto.graph)

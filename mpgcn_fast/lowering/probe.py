@@ -16,7 +16,7 @@ from mpgcn_fast.model.members import members_of
 from mpgcn_fast.model.model_file import StoredModel
 
 PROBE_TOLERANCE = 2e-2  # fp16 rounding alone moves logits by about a thousandth
-
+USUAL_PEOPLE = 12  # that a continuous model is tuned and timed for
 _MIDDLE, _REACH = 400, 400  # of the pixels in which random clips lie
 
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from mpgcn_fast.errors import MpgcnError, require_range
 from mpgcn_fast.files import require_outputs, staged
+from mpgcn_fast.lowering.probe import USUAL_PEOPLE
 from mpgcn_fast.lowering.tensorrt_library import TensorRT
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.model.task import Task
 
 
@@ -17,6 +19,7 @@ class BuildOptions:
     batch: int = 1  # tuned for
     max_batch: int = 16
     timing_cache: Path | None = None
+    max_frames: int | None = None  # in a continuous model's chunk
 
     def __post_init__(self) -> None:
         require_range("--max-batch", self.max_batch, 1, 1024)
@@ -57,14 +60,25 @@ class EngineBuilder:
             1 << int(self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
         )
 
+    def _shapes(self) -> list[dict[str, tuple[int, ...]]]:
+        """The least, the usual and the largest. Usually a chunk is one live step and its past."""
+        if not isinstance(spec := self.spec, ContinuousSpec):
+            return [spec.input_shapes] * 3
+        stride, limit = spec.network.stride, spec.clip.people
+        return [
+            spec.chunk_shapes(stride, 1),
+            spec.chunk_shapes(spec.context_frames + stride, min(USUAL_PEOPLE, limit)),
+            spec.chunk_shapes(self.options.max_frames, limit),
+        ]
+
     def _build(self, network: Any) -> bytes:
         config, options = self.builder.create_builder_config(), self.options
         config.clear_flag(self.trt.BuilderFlag.TF32)  # it would round the fp32 parts to 10 bits
         profile = self.builder.create_optimization_profile()
-        for name, shape in self.spec.input_shapes.items():
-            profile.set_shape(
-                name, *((batch, *shape) for batch in (1, options.batch, options.max_batch))
-            )
+        batches = (1, options.batch, options.max_batch)
+        sizes = list(zip(batches, self._shapes(), strict=True))
+        for name in self.spec.input_shapes:
+            profile.set_shape(name, *((batch, *shapes[name]) for batch, shapes in sizes))
         config.add_optimization_profile(profile)
         # TensorRT-RTX times nothing while it builds, so it has no cache.
         path = None if self.library.is_rtx else options.timing_cache

@@ -1,19 +1,27 @@
 """`explain`: a picture of why a model decided as it did."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mpgcn_fast.engines.loading import require_source_model
-from mpgcn_fast.errors import unknown
+from mpgcn_fast.clips.recording import Recording
+from mpgcn_fast.engines.engine import Engine
+from mpgcn_fast.engines.loading import open_model, require_source_model
+from mpgcn_fast.errors import concerning, require_range, unknown
 from mpgcn_fast.files import require_outputs
+from mpgcn_fast.model.continuous import ContinuousSpec
+from mpgcn_fast.model.model_file import read_model
 from mpgcn_fast.nn import explanation
-from mpgcn_fast.nn.storage import load
-from mpgcn_fast.options import PathLike
+from mpgcn_fast.nn.storage import from_stored
+from mpgcn_fast.options import PathLike, refuse_given
 from mpgcn_fast.recognition.inputs import InputOptions, ModelInput
+from mpgcn_fast.recognition.moments import find_moment, influence_on
 from mpgcn_fast.recognition.prediction import Prediction
+from mpgcn_fast.stopwatch import Stopwatch
 from mpgcn_fast.viz.explanation import ANIMATION_SUFFIX, draw_explanation
 from mpgcn_fast.viz.fonts import require_fonts
+from mpgcn_fast.viz.moment import Wording, draw_moment
 from mpgcn_fast.viz.skeletons import require_picture
 
 if TYPE_CHECKING:
@@ -23,7 +31,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class PersonShare:
     slot: int
-    ids: tuple[int, ...]  # tracks, or an index
+    ids: tuple[int | str, ...]  # tracks, or an index
     activation: float
     attention: float | None
 
@@ -34,6 +42,7 @@ class Explained:
     score: float
     people: tuple[PersonShare, ...]  # those who mattered most first
     has_tracks: bool
+    time: float | None = None  # the moment, for a continuous model
 
 
 def explain(
@@ -42,6 +51,7 @@ def explain(
     output: PathLike,
     *,
     label: str | None = None,
+    at: float | None = None,
     device: str = "auto",
     **options: "Unpack[InputOptions]",
 ) -> Explained:
@@ -49,15 +59,23 @@ def explain(
     path, picture = Path(model), Path(output)
     require_picture(picture, ANIMATION_SUFFIX)
     require_outputs(picture)
-    module = load(require_source_model(path))
-    spec = module.spec
+    stored = read_model(require_source_model(path))
+    spec = stored.spec
     if label is not None and label not in spec.classes:
         raise unknown("class", label, spec.classes)
     require_fonts(spec.classes if label is None else [label])
     source = ModelInput(input, spec, path, device, options)
+    number = None if label is None else spec.classes.index(label)
+    if isinstance(spec, ContinuousSpec):
+        with concerning(path):
+            engine = open_model(stored, "cpu", None, None)
+        return _explain_moment(engine, spec, source.recording(Stopwatch()), number, at, picture)
+    refuse_given({"at": at}, "is for a continuous model, and this one explains a whole clip")
+    with concerning(path):
+        module = from_stored(stored)
     clip = source.clip()
     fitted = source.fit(clip)
-    why = explanation.explain(module, fitted, None if label is None else spec.classes.index(label))
+    why = explanation.explain(module, fitted, number)
     name = spec.classes[why.label]
     score = Prediction.from_logits(why.logits, spec.classes).scores[name]
     draw_explanation(fitted, spec.layout, why, f"{name} ({score:.0%})", picture)
@@ -68,3 +86,27 @@ def explain(
             attention = None if why.attention is None else float(why.attention[:, slot].sum())
             people.append(PersonShare(slot, ids, float(why.shares[slot]), attention))
     return Explained(name, score, tuple(people), clip.tracks is not None)
+
+
+def _explain_moment(
+    engine: Engine,
+    spec: ContinuousSpec,
+    recording: Recording,
+    label: int | None,
+    at: float | None,
+    picture: Path,
+) -> Explained:
+    require_range("--at", at or 0, 0, math.inf)
+    moment = find_moment(engine, spec, recording, label, at)
+    why = influence_on(engine, spec, moment)
+    name, threshold = spec.classes[moment.label], spec.rules[moment.label].threshold
+    score, time = float(why.scores[why.step]), float(why.shown.times[why.step])
+    when, unit = (f"{time:.2f} s", "seconds") if recording.fps else (f"frame {time:.0f}", "frames")
+    title = f"{name} ({score:.0%}) at {when}" + ", below its threshold" * (score < threshold)
+    words = Wording(title, unit, lambda who: str(recording.track_name(who)))
+    draw_moment(spec, why, threshold, words, picture)
+    people = [
+        PersonShare(place, (recording.track_name(who),), share, None)
+        for place, (who, share) in enumerate(zip(why.people, why.shares.tolist(), strict=True))
+    ]
+    return Explained(name, score, tuple(people), True, time)

@@ -72,6 +72,14 @@ def is_clip_file(source: PathLike) -> bool:
     )
 
 
+def is_whole_recording(source: PathLike, clip: str | None) -> bool:
+    """Whether `clip` names a dataset's recording, and not a clip that is cut from one."""
+    if clip is None or is_address(str(source)) or not Dataset.is_at(Path(source)):
+        return False
+    dataset = Dataset(Path(source))
+    return dataset.info.recordings and ("@" not in clip or clip in dataset.names())
+
+
 def settled_for(spec: Task, clip: Clip, notes: Notes) -> Clip:
     form = spec.clip
     clip = settle_clip(

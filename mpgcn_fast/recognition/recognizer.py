@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mpgcn_fast.clips.clip import Clip, Floats
 from mpgcn_fast.clips.fitting import Fitted, fit_clip, stack
-from mpgcn_fast.engines.loading import open_file
+from mpgcn_fast.engines.loading import open_file, read_fused
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.notes import Notes, SaidOnce
@@ -46,6 +46,19 @@ class Recognizer(Runner):
         """
         recognizer = Recognizer(open_file(Path(path), device, precision, threads))
         recognizer._path, recognizer._detector_device = Path(path), device
+        return recognizer
+
+    @staticmethod
+    def fused(
+        paths: Sequence[Path],
+        weights: Sequence[float],
+        device: str,
+        precision: str | None,
+        threads: int | None,
+    ) -> "Recognizer":
+        """`load`, for the model that `fuse` would write."""
+        recognizer = Recognizer(read_fused(paths, weights), device, precision, threads)
+        recognizer._path, recognizer._detector_device = paths[0], device
         return recognizer
 
     def prepare(self, clips: Sequence[Clip]) -> tuple[Floats, Floats]:

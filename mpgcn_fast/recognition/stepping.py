@@ -1,6 +1,6 @@
 """A continuous model on a stream: each step is computed once, and events come as they happen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +42,12 @@ def probabilities(logits: Floats) -> Floats:
 
 class Stepper:
     def __init__(
-        self, engine: Engine, spec: ContinuousSpec, watch: Watch, stopwatch: Stopwatch
+        self,
+        engine: Engine,
+        spec: ContinuousSpec,
+        watch: Watch,
+        stopwatch: Stopwatch,
+        on_scored: Callable[[Scored], None] | None = None,
     ) -> None:
         if watch.window is not None:
             raise MpgcnError(
@@ -51,6 +56,7 @@ class Stepper:
             )
         core, size = native(), map(int, watch.frame_size or (0, 0))
         self._feed = core.Feed(core.FeedFormat(**spec.feed_fields), watch.fps or 0, *size)
+        self.time_of, self._on_scored = self._feed.time_of, on_scored
         self._finder = event_finder(spec, watch.threshold)
         self._engine, self._past, self._spec = engine, engine.make_past(), spec
         self._stopwatch, self._notes = stopwatch, Notes()
@@ -116,6 +122,8 @@ class Stepper:
     def _take(self, scored: Scored) -> None:
         chunk, scores = self._scored = scored
         self._keep(self._finder.add(chunk.ids, chunk.numbers, *scores, self._feed.covered))
+        if self._on_scored:
+            self._on_scored(scored)
 
     def _keep(self, found: Any) -> None:
         time_of, classes = self._feed.time_of, self._spec.classes

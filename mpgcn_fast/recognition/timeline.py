@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from mpgcn_fast.errors import MpgcnError, concerning
 from mpgcn_fast.files import require_outputs
+from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.notes import say
 from mpgcn_fast.options import PathLike, optional_path
 from mpgcn_fast.recognition.events import Event
@@ -39,7 +40,7 @@ class Timeline(Iterator[Event]):
         render: PathLike | None,
         on_start: Callable[[Event], object] | None = None,
     ) -> None:
-        self._on_start = on_start
+        self._on_start, self._spec = on_start, recognizer.spec
         self._render, self._source, self._stopwatch = optional_path(render), source, Stopwatch()
         if self._render:
             from mpgcn_fast.viz.fonts import require_fonts
@@ -49,9 +50,9 @@ class Timeline(Iterator[Event]):
         self.recording = recording = source.recording(self._stopwatch, bool(render))
         self.frames = 0  # so far
         self.start = self.end = 0.0  # the first and the latest frame's times
-        is_continuous = recognizer.spec.kind == "continuous"
-        if is_continuous and not (hop or render or recording.live):
-            hop = CHUNK_FRAMES
+        is_continuous = isinstance(recognizer.spec, ContinuousSpec)
+        if is_continuous and (render or not (hop or recording.live)):
+            hop = None if render else CHUNK_FRAMES  # a frame is drawn as soon as it has been scored
         with concerning(recording.name):
             self._stream = Stream(
                 recognizer,
@@ -114,7 +115,7 @@ class Timeline(Iterator[Event]):
             last_events = self._stream.finish()
             self._tell_starts()
             if overlay:
-                self._caption(overlay)
+                self._caption(overlay, last_events)
         yield from last_events
         recording.notes.add(self._stream.notes)
         recording.notes.say(recording.name)
@@ -141,18 +142,24 @@ class Timeline(Iterator[Event]):
                 if overlay:
                     with self._stopwatch.stage("rendering"):
                         overlay.add(time, frame)
-                        if stream.latest is not before:
-                            self._caption(overlay)
+                        if stream.latest is not before or stream.started or events:
+                            self._caption(overlay, events)
                 self._tell_starts()
                 yield from events
 
     def _open_overlay(self, stack: ExitStack, path: Path) -> "Overlay":
+        from mpgcn_fast.recognition.captions import Captions
         from mpgcn_fast.viz.overlay import overlay
 
-        return stack.enter_context(overlay(self.recording, path))
+        self._captions = Captions(self._spec) if isinstance(self._spec, ContinuousSpec) else None
+        return stack.enter_context(overlay(self.recording, path, self._spec, self._captions))
 
-    def _caption(self, overlay: "Overlay") -> None:
-        if window := self._stream.latest:
+    def _caption(self, overlay: "Overlay", ended: list[Event]) -> None:
+        window = self._stream.latest
+        if self._captions:
+            actions = window.prediction.actions if window and window.prediction else {}
+            self._captions.tell(self._stream.started, ended, actions)
+        elif window:
             seen, text = window.prediction, ""
             if seen and seen.score >= self._stream.thresholds.get(seen.label, 0):
                 text = f"{seen.label} {seen.score:.0%}"

@@ -1,5 +1,6 @@
 """An explanation as a strip of frames, or as an animation."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from mpgcn_fast.viz.skeletons import draw_frame, height_ratio, limits_of, save, 
 ANIMATION_SUFFIX = ".gif"
 PANELS, WIDTH_INCHES = 4, 11.0
 MOST_ANIMATED_FRAMES, ANIMATION_FPS = 72, 8
+CURSOR = "#e4572e"
 HEAT = LinearSegmentedColormap.from_list("heat", ["#9db2c9", "#f2b134", "#e4572e", "#a4031f"])
 
 
@@ -73,13 +75,22 @@ def draw_explanation(
         for axes, frame in zip(panels, frames, strict=True):
             show(axes, frame)
         return save(figure, path)
-    choose_fonts(figure)
-    cursor, writer = timeline.axvline(1, color="#e4572e"), PillowWriter(ANIMATION_FPS)
+    cursor = timeline.axvline(1, color=CURSOR)
+
+    def show_only(frame: int) -> None:
+        panels[0].clear()
+        show(panels[0], frame)
+        cursor.set_xdata([frame + 1] * 2)
+
+    animate(figure, show_only, length, path)
+
+
+def animate(figure: Figure, show: Callable[[int], None], length: int, path: Path) -> None:
+    writer = PillowWriter(ANIMATION_FPS)
     with staged(path) as draft, writer.saving(figure, draft, dpi=90):
         for frame in spread_frames(length, MOST_ANIMATED_FRAMES):
-            panels[0].clear()
-            show(panels[0], frame)
-            cursor.set_xdata([frame + 1] * 2)
+            show(frame)
+            choose_fonts(figure)
             writer.grab_frame()
             figure.set_layout_engine("none")  # the first frame's layout holds, so nothing jumps
 
