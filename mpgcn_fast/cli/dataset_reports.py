@@ -114,7 +114,9 @@ def _of_model(report: ModelReport) -> str:
 def _of_continuous(spec: ContinuousSpec) -> Facts:
     def duration(frames: int) -> str:
         return (
-            f"{frames / spec.rate:.2f} s ({frames} frames)" if spec.clip.fps else f"{frames} frames"
+            f"{frames / spec.rate:.2f} s ({frames} frame{'s' * (frames != 1)})"
+            if spec.clip.fps
+            else f"{frames} frames"
         )
 
     instants = [name for name, rule in zip(spec.classes, spec.rules, strict=True) if rule.instant]

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from mpgcn_fast.clips.random_clips import random_clips
 from mpgcn_fast.lowering.onnx_builder import OPSET, Value
@@ -21,13 +22,26 @@ from mpgcn_fast.nn.storage import from_stored
 from mpgcn_fast.optional import optional_import
 
 
+class _SumsAsProducts(TorchFunctionMode):
+    """A sum along edges would be a ScatterND that adds, which TensorRT does not have."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.index_add and not kwargs:
+            sums, axis, targets, values = args
+            if axis == max(sums.ndim - 2, 0):
+                edges = torch.arange(sums.shape[axis])[:, None] == targets
+                return sums + edges.to(values.dtype) @ values
+        return func(*args, **(kwargs or {}))
+
+
 class _Outputs(nn.Module):
     def __init__(self, model: Any, count: int) -> None:
         super().__init__()
         self.model, self.count = model, count
 
     def forward(self, **inputs: Tensor) -> tuple[Tensor | None, ...]:
-        return tuple(self.model.logits(**inputs))[: self.count]
+        with _SumsAsProducts():
+            return tuple(self.model.logits(**inputs))[: self.count]
 
 
 def girn_outputs(

@@ -1,6 +1,7 @@
 """One clip in a file."""
 
 import difflib
+import json
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mpgcn_fast.clips.clip import Clip
+from mpgcn_fast.clips.clip import Clip, Facts, checked_facts
 from mpgcn_fast.errors import MpgcnError, concerning, unknown
 from mpgcn_fast.notes import Notes
 from mpgcn_fast.sources.sbu_clip import read_sbu_clip
@@ -35,13 +36,14 @@ def read_clip(path: str | Path, notes: Notes | None = None) -> Clip:
         if suffix == ".npy":
             clip = Clip(np.lib.format.open_memmap(path, mode="r"))
         else:
-            clip = clip_of(read_known_arrays(path, OF_FRAMES + FACTS, notes or Notes()))
+            clip = clip_of(read_known_arrays(path, (*OF_FRAMES, *FACTS, "facts"), notes or Notes()))
         require_frames_first(clip.poses)
     return clip
 
 
 def save_clip(path: str | Path, clip: Clip) -> None:
-    np.savez(path, **{key: value for key, value in vars(clip).items() if value is not None})
+    fields = vars(clip) | {"facts": json.dumps(checked_facts(clip.facts)) if clip.facts else None}
+    np.savez(path, **{key: value for key, value in fields.items() if value is not None})
 
 
 def open_arrays(path: Path, most_bytes: int = MAX_CLIP_BYTES) -> Any:
@@ -83,7 +85,14 @@ def clip_of(arrays: dict[str, NDArray[Any]]) -> Clip:
         None if skeleton is None else str(skeleton.astype(str).item()),
         arrays.get("tracks"),
         arrays.get("scores"),
+        _facts_of(arrays["facts"]) if "facts" in arrays else None,
     )
+
+
+def _facts_of(text: NDArray[Any]) -> Facts:
+    """They are stored as JSON, since a dictionary would be a pickle."""
+    stated = dict(json.loads(text.astype(str).item()))
+    return checked_facts({int(who): own for who, own in stated.items()})
 
 
 def require_frames_first(poses: NDArray[Any]) -> None:

@@ -56,9 +56,7 @@ def demo(output: PathLike | None = None, *, epochs: int = 10) -> Demo:
     folder = optional_path(output) or next(folder for folder in folders if not folder.exists())
     require_vacant(folder)
 
-    print(
-        "1. Simulating rallies and matches. This data is simulated, and far easier than real footage."
-    )
+    print("1. Simulating volleyball. This data is simulated, and far easier than real footage.")
     rallies = simulate.simulate_rallies(TRAIN_CLIPS, TEST_CLIPS)
     dataset = write_dataset(folder / "dataset", simulate.INFO, rallies)
     print("\n2. Training a model of clips")

@@ -47,7 +47,9 @@ def draw_moment(
     spec: ContinuousSpec, why: Influence, threshold: float, words: Wording, path: Path
 ) -> None:
     animated, poses = path.suffix.lower() == ANIMATION_SUFFIX, why.shown.frames.poses
-    limits = limits_of(poses if animated else poses[why.step], spec.layout)
+    drawn = why.shown.frames.part(slice(None) if animated else why.step)
+    points = [each.reshape(-1, spec.layout.channels) for each in (drawn.poses, drawn.objects)]
+    limits = limits_of(np.concatenate(points), spec.layout)
     height = float(np.clip(8 * height_ratio(limits), 2.5, 5))
     figure = Figure(figsize=(9, height + 3.9), layout="constrained")
     figure.suptitle(words.title, parse_math=False)
@@ -55,7 +57,7 @@ def draw_moment(
     scene, (curve, rows) = top.subplots(), bottom.subplots(2, 1, sharex=True, height_ratios=[2, 3])
     most = float(why.losses.max() if animated else why.losses[why.step].max())
     scale = ScalarMappable(Normalize(0, max(most, 1e-6)), HEAT)
-    top.colorbar(scale, ax=scene, label="logit lost without the person", shrink=0.8)
+    top.colorbar(scale, ax=scene, label="logit lost without the person", shrink=0.8, panchor=False)
     _draw_over_time(curve, rows, spec, why, threshold, words)
     cursors = [axes.axvline(why.shown.times[why.step], color=CURSOR) for axes in (curve, rows)]
 
@@ -91,7 +93,7 @@ def _mark_people(
             axes.scatter(x, y, 90, [colours[slot]], marker=marker, edgecolors="0.3", zorder=3)
         if who in why.people[:PEOPLE_SHOWN]:
             below = {"textcoords": "offset points", "ha": "center", "va": "top", "size": 8}
-            axes.annotate(words.name_of(who), (x, y), (0, -7), parse_math=False, **below)  # type: ignore[arg-type]
+            axes.annotate(words.name_of(who), (x, y), (0, -7), parse_math=False, zorder=5, **below)  # type: ignore[arg-type]
     if spec.facts and poses.shape[1] == 1:
         fact = spec.facts[0]
         keys = [axes.scatter([], [], 50, "white", marker=m, edgecolors="0.3") for m in MARKERS]
