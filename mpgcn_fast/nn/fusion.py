@@ -50,7 +50,7 @@ class ContinuousFusion(nn.Module):
         each = [cast(ContinuousMPGCN, m).logits(poses, objects, facts) for m in self.members]
         return StepLogits(*_weighted(self.spec, each))
 
-    def forward(self, *inputs: Tensor | None, **named: Any) -> Tensor:
+    def forward(self, *inputs: Any, **named: Any) -> Tensor:
         return self.logits(*inputs, **named).group
 
 

@@ -42,7 +42,8 @@ def read_clip(path: str | Path, notes: Notes | None = None) -> Clip:
 
 
 def save_clip(path: str | Path, clip: Clip) -> None:
-    fields = vars(clip) | {"facts": json.dumps(checked_facts(clip.facts)) if clip.facts else None}
+    facts = json.dumps(checked_facts(clip.facts)) if clip.facts else None
+    fields: dict[str, Any] = vars(clip) | {"facts": facts}
     np.savez(path, **{key: value for key, value in fields.items() if value is not None})
 
 
