@@ -3,12 +3,15 @@
 import ctypes
 import platform
 from ctypes import POINTER, byref, c_double, c_float, c_int, c_size_t, c_void_p
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from mpgcn_fast import Event, Recognizer, Stream
-from mpgcn_fast.lowering.plan import build_plan
+from mpgcn_fast import Event, MpgcnError, Recognizer, Stream
+from mpgcn_fast.lowering.continuous import continuous_stages
+from mpgcn_fast.lowering.plan import build_plan, plan_of_stages
+from mpgcn_fast.native import native
 from mpgcn_fast.recognition.stepping import probabilities
 from tests.builds import PlanRun, build, succeed
 from tests.c_types import CDetail, CEvent, CFrame, COptions, CWindow
@@ -152,6 +155,31 @@ def test_a_model_describes_itself_and_refuses_clips(library, model):
     assert library.mpgcn_class_threshold(model, 0) == c_float(0.6).value
     assert library.mpgcn_run(model, c_size_t(1), None, None, None) == 3
     assert b"continuous" in library.mpgcn_last_error()
+
+
+@pytest.mark.parametrize(
+    ("stage", "fields", "without", "reason"),
+    [
+        ("keypoints", {"masked": False}, (), "must be masked"),
+        ("main.1.spatial", {"inputs": ("joined",)}, (), "weight is"),
+        ("scene.0.spatial", {"inputs": ("main.1",)}, (), "edges.starts is"),
+        ("main.1.spatial", {"inputs": ("main.0",)}, ("meetings.0",), "they need a join"),
+        (
+            "joined",
+            {"inputs": ("branches.0.0", "branches.1.1", "branches.2.1", "branches.3.1")},
+            ("branches.0.1",),
+            "differ in their number of blocks",
+        ),
+    ],
+)
+def test_stages_that_are_wired_wrongly_are_refused(emulator, stage, fields, without, reason):
+    stages = [
+        replace(each, **fields) if each.name == stage else each
+        for each in continuous_stages(model_of("skeletons"))
+        if not each.name.startswith(without)
+    ]
+    with pytest.raises(MpgcnError, match=reason):
+        native().cpu_step_engine(plan_of_stages(SPECS["skeletons"], stages), "fp32", 1)
 
 
 def check_run_steps(folder, name, toolchain, mode, *launcher):
