@@ -93,7 +93,8 @@ def test_a_missing_core_is_explained(mpgcn, trained, rallies, monkeypatch):
 
 def test_demo(mpgcn, tmp_path):
     assert "data is simulated" in mpgcn("demo", "-o", tmp_path / "demo", "--epochs=1")
-    assert (tmp_path / "demo" / "prediction.png").read_bytes().startswith(b"\x89PNG")
+    for picture in ("prediction.png", "timeline.png"):
+        assert (tmp_path / "demo" / picture).read_bytes().startswith(b"\x89PNG")
 
 
 def test_help_imports_nothing_heavy():

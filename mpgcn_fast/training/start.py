@@ -113,7 +113,7 @@ def kind_to_train(dataset: Dataset, request: Request, saved: Checkpoint | None) 
     if saved:
         kind = saved.progress.spec.kind
     elif request.init:
-        kind = read_model(request.init).spec.kind
+        kind = read_model(request.init).spec.to_fine_tune().kind
     elif request.preset:
         kind = "girn" if _preset_name(request) == GIRN_PRESET else "mpgcn"
     elif kind == "continuous" and not request.model:
