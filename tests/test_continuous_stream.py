@@ -9,11 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mpgcn_fast import Clip, MpgcnError, Recognizer, Stream
-from mpgcn_fast.clips.feed import Chunk, FedClip, feed_clip
-from mpgcn_fast.engines.engine import StepScores
+from mpgcn_fast.clips.feed import PIECE_FRAMES, feed_clip
 from mpgcn_fast.model.continuous import EventRule
 from mpgcn_fast.native import native
-from mpgcn_fast.recognition.whole import ScoredClip
+from mpgcn_fast.recognition.whole import ScoredPiece, events_in, score_clip
 from tests.continuous import SPECS, model_of, scene
 
 IDS = np.array([40, 7, 12, 90, 3], np.int32)
@@ -142,7 +141,7 @@ def test_slots_are_used_again_and_those_past_the_limit_are_told_of():
     broken = replace(
         clip, tracks=clip.tracks + 100 * (np.arange(400, dtype=np.int32) // 40)[:, None]
     )
-    ids = feed_clip(native().FeedFormat(**spec.feed_fields), (), broken).chunk.ids
+    ids = next(feed_clip(native().FeedFormat(**spec.feed_fields), (), broken)).chunk.ids
     assert ids.shape[1] <= 10
     assert ((ids >= 0).sum(1) == clip.poses.any(axis=(2, 3)).sum(1)).all()
 
@@ -170,9 +169,8 @@ def events_of(shares, rules, occupied=True):
     spec, shares = SPECS["points"], np.clip(shares, 1e-4, 1 - 1e-4)
     spec = replace(spec, rules=rules, network=replace(spec.network, look_ahead=0))
     ids = np.where(np.broadcast_to(occupied, len(shares)), 1, -1).astype(np.int32)[:, None]
-    fed = FedClip(Chunk(None, None, None, ids, np.arange(len(shares))), len(shares))
     logits = np.log(shares / (1 - shares)).astype(np.float32)
-    found = ScoredClip(fed, StepScores(logits, None)).events(spec)
+    found = events_in([ScoredPiece(ids, np.arange(len(ids)), logits, None, len(ids))], spec)
     return sorted((round(e.start, 2), round(e.end, 2), e.label) for e in found)
 
 
@@ -202,3 +200,11 @@ def test_classes_that_exclude_each_other_never_overlap(seed, gap):
     events = events_of(np.random.default_rng(seed).random((80, 3)), rules)
     assert len(events) > 3
     assert all(first[1] <= second[0] for first, second in combinations(events, 2))
+
+
+def test_training_finds_the_events_of_a_timeline_in_a_recording_of_several_pieces():
+    recognizer, clip = Recognizer(model_of("boxes"), "cpu"), clip_of("boxes", 2 * PIECE_FRAMES + 1)
+    pieces = score_clip(recognizer.engine, recognizer.spec, clip)
+    found = [(e.start / 20, e.end / 20, e.score) for e in events_in(pieces, recognizer.spec)]
+    assert len(pieces) == 3
+    assert found == [(e.start, e.end, e.score) for e in recognizer.timeline(clip)] != []

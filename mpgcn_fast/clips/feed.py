@@ -1,6 +1,6 @@
 """A source's frames on a continuous model's clock and in its slots. See csrc/clips/feed.h."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from mpgcn_fast.notes import Notes
 from mpgcn_fast.skeleton import Fact
 
 UNKNOWN = -1
+PIECE_FRAMES = 2048
 LEAST_WITNESSES = 2  # one person of whom a fact is unknown may be the referee
 
 
@@ -26,9 +27,9 @@ class Chunk(NamedTuple):
     numbers: NDArray[np.int64]  # [frames]; they skip most of a long gap
 
 
-class FedClip(NamedTuple):
+class FedPiece(NamedTuple):
     chunk: Chunk
-    covered: int  # of its frames; the rest are the empty ones that the look-ahead waits for
+    covered: int  # frames so far; any others are the empty ones that the look-ahead waits for
 
 
 class FactReader:
@@ -71,17 +72,26 @@ def fact_table(known: Sequence[Fact], stated: Sequence[Mapping[str, str]]) -> Id
 
 
 def feed_clip(
-    form: Any, known: Sequence[Fact], clip: Clip, frames: slice = slice(None), tempo: float = 1
-) -> FedClip:
-    """Some frames of a settled clip. `form` is a native FeedFormat; `tempo` plays them faster."""
+    form: Any, known: Sequence[Fact], clip: Clip, piece: int = PIECE_FRAMES, tempo: float = 1
+) -> Iterator[FedPiece]:
+    """A settled clip, in pieces of so many frames, played at a `tempo`. `form` is a FeedFormat."""
     assert clip.objects is not None
-    tracks = ids_of(clip.tracks, clip.poses)[frames]
-    ids, places = np.unique(tracks, return_inverse=True)
-    facts = fact_table(known, [(clip.facts or {}).get(who, {}) for who in ids.tolist()])
     feed = native().Feed(form, (clip.fps or 0) * tempo, 0, 0)
-    scores = None if clip.scores is None else clip.scores[frames]
-    feed.push(
-        clip.poses[frames], clip.objects[frames], scores, tracks, facts[places.ravel()], 0, True
-    )
-    feed.finish()
-    return FedClip(Chunk(*feed.take()), feed.covered)
+    for start in range(0, len(clip.poses), piece):
+        frames = slice(start, start + piece)
+        tracks = ids_of(clip.tracks, clip.poses)[frames]
+        ids, places = np.unique(tracks, return_inverse=True)
+        facts = fact_table(known, [(clip.facts or {}).get(who, {}) for who in ids.tolist()])
+        scores = None if clip.scores is None else clip.scores[frames]
+        feed.push(
+            clip.poses[frames],
+            clip.objects[frames],
+            scores,
+            tracks,
+            facts[places.ravel()],
+            -1,
+            True,
+        )
+        if frames.stop >= len(clip.poses):
+            feed.finish()
+        yield FedPiece(Chunk(*feed.take()), feed.covered)

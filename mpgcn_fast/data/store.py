@@ -267,9 +267,9 @@ class Dataset:
             float(self._arrays["clocks"]["frame_step"][index]) if self.info.recordings else 1.0,
         )
 
-    def clip(self, index: int) -> Clip:
+    def clip(self, index: int, frames: range | None = None) -> Clip:
         """With confidences from 0 to 1. A recording always has tracks."""
-        clip, scale = self.stored_clip(index), self.confidence_scale
+        clip, scale = self.stored_clip(index, frames), self.confidence_scale
         if self.info.recordings:
             clip = replace(clip, tracks=ids_of(clip.tracks, clip.poses))
         if scale == 1:
@@ -283,9 +283,9 @@ class Dataset:
             clip, poses=clip.poses / divisors, objects=clip.objects / divisors, scores=scores
         )
 
-    def stored_clip(self, index: int) -> Clip:
+    def stored_clip(self, index: int, frames: range | None = None) -> Clip:
         """With confidences from 0 to `confidence_scale`."""
-        clip = self._unmapped_clip(index)
+        clip = self._unmapped_clip(index, frames)
         return self._mapping.clip(clip) if self._mapping else clip
 
     def _unmapped_clip(self, index: int, frames: range | None = None) -> Clip:

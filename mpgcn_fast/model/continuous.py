@@ -15,7 +15,12 @@ USUAL_FPS = 30.0  # assumed of recordings that state no rate
 BLOCK_REACH = (TAPS - 1) * max(DILATIONS)  # steps into the past, times the block's dilation
 MOTION_FRAMES = 2
 MAX_DILATION, MAX_STRIDE, MAX_LOOK_AHEAD = 32, 8, 10.0
+MAX_EVENT_CLASSES = 500  # each has a list of those that it excludes
 TERM_STEP = 8  # a branch's input is padded to a multiple of this many channels
+
+
+def require_event_classes(classes: tuple[str, ...]) -> None:
+    require_range("the number of classes of a continuous model", len(classes), 1, MAX_EVENT_CLASSES)
 
 
 class CausalShape(NamedTuple):
@@ -102,6 +107,7 @@ class ContinuousSpec(Task):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_event_classes(self.classes)
         if len(self.rules) != len(self.classes):
             raise MpgcnError("a continuous model needs one rule for each class")
         for name in (*self.person_classes, *(n for rule in self.rules for n in rule.excludes)):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mpgcn_fast.clips.clip import Floats, Ids, visible
-from mpgcn_fast.clips.feed import UNKNOWN, FedClip, feed_clip
+from mpgcn_fast.clips.feed import UNKNOWN, FedPiece, feed_clip
 from mpgcn_fast.clips.fitting import ClipFormat
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import Dataset, LabelledEvent
@@ -39,7 +39,7 @@ class ChunkBatch(NamedTuple):
 
 
 class _Drawn(NamedTuple):
-    fed: FedClip
+    fed: FedPiece
     events: list[LabelledEvent]  # in the chunk's frames
     first_scored: float
 
@@ -67,7 +67,9 @@ class Chunks:
         processes: int = 1,
         fixed_slots: bool = False,
     ) -> None:
-        """With `fixed_slots` every batch has one shape, as a CUDA graph needs."""
+        """With `fixed_slots` every batch has one shape, as a CUDA graph needs: that of the
+        most crowded of some sample chunks.
+        """
         self.dataset, self.clips, self.spec, self.config = dataset, recordings, spec, config
         self.rank, self.size = rank, config.train.batch_size
         self._frames = spec.chunk_steps * spec.network.stride
@@ -135,20 +137,21 @@ class Chunks:
         return drawn
 
     def _around(self, index: int, frame: float, random: np.random.Generator) -> _Drawn:
-        spec, clip = self.spec, self.dataset.clip(index)
-        change = self.config.augment.tempo if clip.fps and spec.clip.fps else 0
-        tempo = 1 + random.uniform(-change, change)
-        pace = tempo * (clip.fps / spec.clip.fps if clip.fps and spec.clip.fps else 1)
+        spec, row = self.spec, self.dataset.rows[index]
+        has_rates = bool(row["fps"] and spec.clip.fps)
+        tempo = 1 + random.uniform(-1, 1) * self.config.augment.tempo * has_rates
+        pace = tempo * (float(row["fps"]) / spec.rate if has_rates else 1)
         scored = max(self._frames - spec.look_ahead_frames, 1) * pace  # in the recording's frames
-        latest = max(len(clip.poses) - scored, 0)
+        latest = max(int(row["frames"]) - scored, 0)
         start = int(np.clip(frame - random.uniform(0.15, 1) * scored, 0, latest))
-        frames = slice(start, start + int(self._frames * pace) + 2)
+        frames = range(start, min(start + int(self._frames * pace) + 2, int(row["frames"])))
         events = [
             LabelledEvent((e.start - start) / pace, (e.end - start) / pace, e.label, e.track)
             for e in self._events[index]
             if e.end > start - spec.rate * pace and e.start < frames.stop
         ]
-        fed = feed_clip(self._format, spec.facts, clip, frames, tempo)
+        clip = self.dataset.clip(index, frames)
+        (fed,) = feed_clip(self._format, spec.facts, clip, len(frames), tempo)
         return _Drawn(fed, events, WARM_UP_SECONDS * spec.rate if start else 0)
 
     def _set_targets(self, batch: ChunkBatch, place: int, drawn: _Drawn) -> None:

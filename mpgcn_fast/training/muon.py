@@ -41,7 +41,9 @@ class Muon(torch.optim.AdamW):
     def step(self, closure: Any = None) -> None:
         super().step(closure)
         rate = RATE_FACTOR * self._rate
-        for shape, matrices in self._by_shape.items():
+        for shape, alike in self._by_shape.items():
+            if not (matrices := [matrix for matrix in alike if matrix.grad is not None]):
+                continue
             grads: list[Any] = [matrix.grad for matrix in matrices]
             for matrix in matrices:
                 if not self.state[matrix]:

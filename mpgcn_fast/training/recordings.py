@@ -19,6 +19,7 @@ from mpgcn_fast.model.continuous import (
     ContinuousSpec,
     Court,
     EventRule,
+    require_event_classes,
 )
 from mpgcn_fast.model.task import MAX_CLIP_NODES, Origin
 from mpgcn_fast.skeleton import Layout
@@ -92,6 +93,7 @@ def continuous_spec(
     info, network = dataset.info, config.network
     assert isinstance(network, ContinuousNetwork)
     classes = tuple(name for name in info.classes if name != info.background)
+    require_event_classes(classes)
     if not any(dataset.events(index) for index in clips):
         raise MpgcnError(f"{dataset.path} has no event in its training recordings; label some")
     acted = {e.label for index in clips for e in dataset.events(index) if e.track is not None}

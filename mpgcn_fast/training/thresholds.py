@@ -11,7 +11,7 @@ from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.engines.engine import Engine
 from mpgcn_fast.evaluation.event_scores import TOLERANCE, EventCounts, Truth, match_events
 from mpgcn_fast.model.continuous import ContinuousSpec
-from mpgcn_fast.recognition.whole import score_clip
+from mpgcn_fast.recognition.whole import events_in, score_clip
 
 THRESHOLDS = np.arange(2, 19) / 20
 USUAL_THRESHOLD = 0.4  # where there is nothing to choose on
@@ -30,7 +30,7 @@ def count_events(engine: Engine, spec: ContinuousSpec, dataset: Dataset, clips: 
         pace = spec.clip.fps / clip.fps if clip.fps and spec.clip.fps else 1
         labels = [Truth(e.start * pace, e.end * pace, e.label) for e in dataset.events(index)]
         for row, threshold in zip(counts, THRESHOLDS.tolist(), strict=True):
-            found = scored.events(spec, threshold)
+            found = events_in(scored, spec, threshold)
             for name, own in match_events(found, labels, tolerance=TOLERANCE * spec.rate).items():
                 row[columns[name]] += own
     return counts
