@@ -8,7 +8,7 @@ from mpgcn_fast import MpgcnError, Recognizer
 from mpgcn_fast.engines.engine import Steps
 from mpgcn_fast.engines.loading import open_model
 from mpgcn_fast.native import native
-from mpgcn_fast.nn import fused_ops
+from mpgcn_fast.nn import continuous, fused_ops
 from mpgcn_fast.nn.storage import from_stored
 from tests.continuous import SPECS, assert_alike, engine_scores, model_of, scene, torch_scores
 
@@ -67,7 +67,9 @@ def test_a_score_depends_on_its_context_and_nothing_else(name):
 
 
 @pytest.mark.parametrize("name", ["points", "skeletons"])
-def test_the_fused_ops_give_the_gradients_of_the_standard_ones(name):
+@pytest.mark.parametrize("packs", [False, True])
+def test_the_fused_ops_give_the_gradients_of_the_standard_ones(name, packs, monkeypatch):
+    monkeypatch.setattr(continuous, "WORTH_PACKING", packs)
     batch = [
         torch.from_numpy(np.array(each))
         for each in zip(*(scene(SPECS[name], 36, seed=s) for s in (5, 6)), strict=True)
@@ -75,6 +77,7 @@ def test_the_fused_ops_give_the_gradients_of_the_standard_ones(name):
 
     def gradients(fused):
         module = from_stored(model_of(name)).train()
+        torch.manual_seed(0)
         with fused_ops(fused), torch.profiler.profile() as profile:
             group, people = module.logits(*batch)
             (group.square().sum() + people.square().sum()).backward()
@@ -83,6 +86,19 @@ def test_the_fused_ops_give_the_gradients_of_the_standard_ones(name):
 
     wanted = gradients(False)
     assert (gradients(True) - wanted).norm() < 5e-3 * wanted.norm()
+
+
+@EVERY_MODEL
+def test_packing_those_who_are_present_changes_no_score(name, monkeypatch):
+    monkeypatch.setattr(continuous, "WORTH_PACKING", 1)
+    batch = [
+        torch.from_numpy(np.array(each))
+        for each in zip(*(scene(SPECS[name], 90, seed=s) for s in (5, 6)), strict=True)
+    ]
+    module = from_stored(model_of(name))
+    wanted = module(*batch)
+    module.training = True  # but not its norms
+    torch.testing.assert_close(module(*batch), wanted, atol=1e-4, rtol=1e-4)
 
 
 def test_bad_chunks_are_refused_and_leave_the_past_as_it_was():

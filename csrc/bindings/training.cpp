@@ -33,14 +33,15 @@ PassCall make_call(int pass, bool bf16, std::array<int, 4> grid, const py::dict&
     #name, [](PassCall& call, py::handle value) { assign(call.name, value); } \
   }
   static const std::map<std::string, Setter> setters = {
-      FIELD(run_frames),   FIELD(sums),       FIELD(x),           FIELD(out),
-      FIELD(grad),         FIELD(in_stride),  FIELD(node_bias),   FIELD(frame_gates),
-      FIELD(node_gates),   FIELD(statistics), FIELD(skip),        FIELD(skip_statistics),
-      FIELD(skip_out),     FIELD(totals),     FIELD(norm_weight), FIELD(norm_bias),
-      FIELD(bias),         FIELD(relu),       FIELD(count),       FIELD(epsilon),
-      FIELD(starts),       FIELD(sources),    FIELD(cells),       FIELD(edges),
-      FIELD(edge_weights), FIELD(in_nodes),   FIELD(grad_nodes),  FIELD(windows),
-      FIELD(in_frames),    FIELD(stride),     FIELD(dilation),    FIELD(present)};
+      FIELD(run_frames),   FIELD(sums),         FIELD(x),           FIELD(out),
+      FIELD(grad),         FIELD(in_stride),    FIELD(node_bias),   FIELD(frame_gates),
+      FIELD(node_gates),   FIELD(statistics),   FIELD(skip),        FIELD(skip_statistics),
+      FIELD(skip_out),     FIELD(totals),       FIELD(norm_weight), FIELD(norm_bias),
+      FIELD(bias),         FIELD(relu),         FIELD(count),       FIELD(epsilon),
+      FIELD(starts),       FIELD(sources),      FIELD(cells),       FIELD(edges),
+      FIELD(edge_weights), FIELD(in_nodes),     FIELD(grad_nodes),  FIELD(windows),
+      FIELD(in_frames),    FIELD(stride),       FIELD(dilation),    FIELD(present),
+      FIELD(places),       FIELD(packed_frames)};
 #undef FIELD
   PassCall call{};
   call.pass = pass;

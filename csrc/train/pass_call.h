@@ -81,6 +81,9 @@ struct PassCall {
   int in_frames, stride;
   int dilation;          // of every branch, besides its own
   const float* present;  // [clips, frames], 1 or 0. With it, the taps read only the past
+  // With these, the grid is one clip that has only the frames that are present. They give each of
+  // its frames' place in `present`, and each place's frame.
+  const int32_t *places, *packed_frames;
 };
 
 }  // namespace mpgcn::train

@@ -17,10 +17,13 @@ struct Track {
   const PassCall& p;
   const Row& row;
   const int c;
+  const int clip = p.places ? p.places[row.frame] / p.in_frames : row.clip;
+  const int now = p.places ? p.places[row.frame] % p.in_frames : row.time;
 
   // Where this node's row is, at a time of a tensor with that many frames.
   MPGCN_PASS size_t row_at(int time, int frames) const {
-    return (size_t(row.clip) * frames + time) * p.grid.nodes + row.node;
+    const size_t place = size_t(clip) * frames + time;
+    return (p.places ? p.packed_frames[place] : place) * p.grid.nodes + row.node;
   }
   MPGCN_PASS size_t in_quarter(size_t index, int branch) const {
     return (index * 4 + branch) * p.grid.width + c;
@@ -41,7 +44,7 @@ struct Track {
 
   MPGCN_PASS bool is_present(int time) const {
     return time >= 0 && time < p.in_frames &&
-           (!p.present || p.present[size_t(row.clip) * p.in_frames + time] != 0);
+           (!p.present || p.present[size_t(clip) * p.in_frames + time] != 0);
   }
 
   // After the norm and ReLU, and zero outside the clip or while the person is away.
@@ -64,7 +67,7 @@ struct Unfold {
   static MPGCN_PASS void run(const PassCall& p, const Row& row, int c, typename M::V*) {
     using Value = typename M::Value;
     const Track<M> track{p, row, c};
-    const int centre = row.time * p.stride;
+    const int centre = track.now * p.stride;
     MPGCN_UNROLL
     for (int index = 0; index < kTapBranches * kTaps; ++index) {
       const int branch = index / kTaps, tap = index % kTaps;
@@ -98,6 +101,7 @@ struct Fold {
     const Track<M> track{p, row, c};
     const int shift = p.stride - 1, out_frames = (p.in_frames + shift) >> shift;  // stride 1 or 2
     const auto is_centre = [&](int time) {
+      if (p.places) return track.is_present(time);
       return time >= 0 && time < p.in_frames && !(time & shift);
     };
     const auto out_row = [&](int centre) { return track.row_at(centre >> shift, out_frames); };
@@ -107,13 +111,13 @@ struct Fold {
                        track.in_quarter(out_row(centre), branch));
     };
     Value* const out = static_cast<Value*>(p.out);
-    const bool was_read = track.is_present(row.time);
+    const bool was_read = track.is_present(track.now);
     MPGCN_UNROLL
     for (int branch = 0; branch < kTapBranches; ++branch) {
       V sum = {};
       MPGCN_UNROLL
       for (int tap = 0; tap < kTaps; ++tap) {
-        const int centre = row.time - track.offset(branch, tap);
+        const int centre = track.now - track.offset(branch, tap);
         if (!was_read || !is_centre(centre)) continue;
         sum = sum + M::stream(static_cast<const Value*>(p.windows) +
                               track.in_window(out_row(centre), branch, tap));
@@ -121,19 +125,19 @@ struct Fold {
       M::store(out + track.in_quarter(row.index, branch), sum);
     }
 
-    const V own = track.hidden(track.kPool, row.time);
+    const V own = track.hidden(track.kPool, track.now);
     const auto if_beats = [&](int offset, V value) {
-      const V other = track.hidden(track.kPool, row.time + offset * p.dilation);
+      const V other = track.hidden(track.kPool, track.now + offset * p.dilation);
       return offset < 0 ? M::where_greater(own, other, value, V{})
                         : M::where_greater(other, own, V{}, value);
     };
     const auto as_tap = [&](int tap) {
-      return was_read ? grad(track.kPool, row.time - track.offset(0, tap)) : V{};
+      return was_read ? grad(track.kPool, track.now - track.offset(0, tap)) : V{};
     };
     const V before = if_beats(-2, as_tap(2)), after = if_beats(2, as_tap(0));
     const V pooled = if_beats(-1, before + if_beats(1, as_tap(1))) + if_beats(1, after);
     M::store(out + track.in_quarter(row.index, track.kPool), pooled);
-    M::store(out + track.in_quarter(row.index, track.kPlain), grad(track.kPlain, row.time));
+    M::store(out + track.in_quarter(row.index, track.kPlain), grad(track.kPlain, track.now));
   }
 };
 

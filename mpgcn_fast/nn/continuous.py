@@ -14,10 +14,13 @@ from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.graph import Graph
 from mpgcn_fast.model.continuous import CausalShape, ContinuousSpec
 from mpgcn_fast.nn.graph_conv import PanoramicGraphConv
+from mpgcn_fast.nn.presence import Presence
 from mpgcn_fast.nn.temporal import MultiScaleTemporalConv
 from mpgcn_fast.nn.terms import InputTerms
 
 RARE_LOGIT = -4.0  # at which every class starts, since most frames have no event
+INPUT_DROPOUT = 0.15
+WORTH_PACKING = 0.8  # the share of the slots that are filled, below which packing saves time
 
 
 class Features(NamedTuple):
@@ -39,8 +42,8 @@ class CausalBlock(nn.Module):
         self.spatial = PanoramicGraphConv(graph, shape.in_width, shape.width)
         self.temporal = MultiScaleTemporalConv(shape.width, dilation=shape.dilation)
 
-    def forward(self, x: Tensor, present: Tensor) -> Tensor:
-        return F.relu(self.temporal(self.spatial(x), present))
+    def forward(self, x: Tensor, presence: Presence) -> Tensor:
+        return F.relu(self.temporal(self.spatial(x), presence))
 
 
 class Meeting(nn.Module):
@@ -53,19 +56,28 @@ class Meeting(nn.Module):
         self.message = nn.Linear(width, width)
         self.person_gate = nn.Linear(width, width, bias=False) if has_person_gate else None
 
-    def forward(self, x: Tensor, present: Tensor) -> Tensor:
-        """x is [batch, people, steps, joints, width]."""
-        people = each_person(x, present)
-        hidden = F.relu(self.squeeze(strongest(people)))[:, None]
-        gate = self.frame_gate(hidden)
+    def forward(self, x: Tensor, presence: Presence, chunks: int) -> Tensor:
+        """Each of the `chunks` has an equal run of the tracks."""
+        means = _mean_of_joints(x)
+        people = presence.spread_out(means)[:, :, 0].unflatten(0, (chunks, -1))
+        hidden = F.relu(self.squeeze(strongest(people)))
+        gate, message = self.frame_gate(hidden), self.message(hidden)
+        if presence.places is None:
+            x, means = x.unflatten(0, (chunks, -1)), means.unflatten(0, (chunks, -1))
+            gate, message = gate[:, None, :, None], message[:, None, :, None]
+        else:
+            slots, steps = people.shape[1:3]
+            rows = presence.places // (slots * steps) * steps + presence.places % steps
+            gate, message = (
+                v.flatten(0, 1).index_select(0, rows)[:, None] for v in (gate, message)
+            )
         if self.person_gate is not None:
-            gate = gate + self.person_gate(people)
-        return torch.addcmul(self.message(hidden)[:, :, :, None], x, gate.sigmoid()[:, :, :, None])
+            gate = gate + self.person_gate(means)
+        return torch.addcmul(message, x, gate.sigmoid()).flatten(0, -4)
 
 
-def each_person(x: Tensor, present: Tensor) -> Tensor:
-    mean = x.squeeze(3) if x.shape[3] == 1 else x.mean(3)
-    return mean * present[..., None].to(x.dtype)
+def _mean_of_joints(x: Tensor) -> Tensor:
+    return x if x.shape[2] == 1 else x.mean(2, keepdim=True)
 
 
 def strongest(people: Tensor) -> Tensor:
@@ -120,24 +132,27 @@ class ContinuousMPGCN(nn.Module):
             inputs, present = self.terms(
                 poses.to(exact), None if objects is None else objects.to(exact), facts
             )
-        tracks, by_person = present.flatten(0, 1), present.shape[:2]
+        tracks, chunks = Presence(present.flatten(0, 1).float()), present.shape[0]
+        # A CUDA graph needs shapes that do not depend on the data.
+        if self.training and poses.is_cpu and 1 < present.sum() < WORTH_PACKING * present.numel():
+            tracks = Presence.packing(tracks.present)
         joined = []
         for x, norm, branch in zip(inputs, self.input_norms, self.branches, strict=True):
-            x = norm(x).flatten(0, 1)
+            x = tracks.packed(norm(x).flatten(0, 1))
             for block in branch.children():
                 x = block(x, tracks)
             joined.append(x)
         x = torch.cat(joined, dim=-1) if len(joined) > 1 else joined[0]
         for number, block in enumerate(self.main):
             if number:
-                x = self.meetings[number - 1](x.unflatten(0, by_person), present).flatten(0, 1)
+                x = self.meetings[number - 1](x, tracks, chunks)
             x = block(x, tracks)
-        people = each_person(x.unflatten(0, by_person), present)
+        people = tracks.spread_out(_mean_of_joints(x))[:, :, 0].unflatten(0, (chunks, -1))
         # The scene before a recording is empty, so a start and the end of a long gap are alike.
         before = self.spec.scene_reach
         x = F.pad(strongest(people), (0, 0, before, 0))[:, :, None]
         for block in self.scene:
-            x = block(x, x.new_ones(x.shape[:2]))
+            x = block(x, Presence(x.new_ones(x.shape[:2], dtype=torch.float32)))
         return Features(x[:, before:, 0], people, present)
 
     def classify(self, features: Features) -> StepLogits:
@@ -177,6 +192,8 @@ class ContinuousMPGCN(nn.Module):
 
 
 class FixedNorm(nn.Module):
+    """In training it hides some channels for the whole of a chunk, so none is learnt by heart."""
+
     scale: Tensor
     shift: Tensor
     LEAST_DEVIATION = 0.05  # so that a channel that hardly varied cannot blow up later
@@ -193,4 +210,7 @@ class FixedNorm(nn.Module):
             self.shift.copy_(-mean * self.scale)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.addcmul(self.shift, x, self.scale)
+        if not self.training:
+            return torch.addcmul(self.shift, x, self.scale)
+        kept = F.dropout(x.new_ones(len(x), 1, 1, 1, len(self.scale)), INPUT_DROPOUT)
+        return torch.addcmul(self.shift * kept, x, self.scale * kept)

@@ -11,6 +11,7 @@ from mpgcn_fast.model.spec import DILATIONS, PLAIN_TAPS, TAPS
 from mpgcn_fast.nn.fused.dispatch import fused_input
 from mpgcn_fast.nn.fused.temporal_conv import temporal_conv
 from mpgcn_fast.nn.layers import Norm, Skip, pointwise, require_activation
+from mpgcn_fast.nn.presence import Presence
 
 
 class MultiScaleTemporalConv(nn.Module):
@@ -37,21 +38,21 @@ class MultiScaleTemporalConv(nn.Module):
         # A fused op takes only tensors, and can read a length without waiting for the GPU.
         self.register_buffer("spacing", torch.zeros(dilation), persistent=False)
 
-    def forward(self, x: Tensor, present: Tensor | None = None) -> Tensor:
-        """With `present` [batch, frames], 1 or 0, it reads only the past frames that have a 1."""
+    def forward(self, x: Tensor, presence: Presence | None = None) -> Tensor:
+        """With a `presence`, it reads only the past, and only the frames that are present."""
         require_activation(x, None, self.norm.num_features)
         fused = fused_input(self, x, self.norm, self.project_norm, *self.skip.norms())
         if fused is not None:
-            return self._fused(
-                fused, [] if present is None else [present.float().contiguous(), self.spacing]
-            )
+            tables = [self.spacing, *presence] if presence else []
+            return self._fused(fused, [table.contiguous() for table in tables if table is not None])
         projected = F.relu(self.project_norm(self.project(x)))
-        if present is not None:
-            projected = projected * present[:, :, None, None]
 
         def windows(hidden: Tensor, dilation: int) -> list[Tensor]:
             spacing = dilation * len(self.spacing)
-            return _windows(hidden, TAPS, spacing, self.stride, only_past=present is not None)
+            if presence is None:
+                return _windows(hidden, TAPS, spacing, self.stride)
+            taps = _windows(presence.spread_out(hidden), TAPS, spacing, self.stride, only_past=True)
+            return [presence.packed(tap) for tap in taps]
 
         *convolved, pooled = projected.chunk(3, dim=-1)
         branches = [

@@ -19,7 +19,7 @@ from mpgcn_fast.native import native
 from mpgcn_fast.training.augment import move_points
 from mpgcn_fast.training.config import Config
 
-NEAR_EVENTS = 0.8  # the share of the chunks that are drawn around an event
+NEAR_EVENTS = 0.65  # the share of the chunks that are drawn around an event
 RARITY = 0.5  # a class is drawn in proportion to this power of its number of events
 INSTANT_SECONDS = 0.3  # the deviation of the bell that stands for an instant
 WARM_UP_SECONDS = 0.5  # at the start of a chunk, whose past the model has not seen

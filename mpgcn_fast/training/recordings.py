@@ -30,7 +30,7 @@ from mpgcn_fast.training.thresholds import USUAL_THRESHOLD
 MOST_FPS = 31  # a faster recording is read at a half or a third of its rate
 STEPS_A_SECOND = 10
 CHUNK_STEPS, BATCH_SIZE = 100, 6
-EPOCHS, STEPS = 20, (400, 6_000)  # a run takes so many epochs, within about these steps
+EPOCHS, STEPS = 15, (400, 6_000)  # a run takes so many epochs, within about these steps
 SAMPLED_RECORDINGS, SAMPLED_FRAMES = 200, 2_000  # that a court is measured on
 LONGEST_GAP = {True: 3.0, False: 1.0}  # seconds, for instants and for spans
 NEAR_INSTANTS = 0.6  # seconds; the scores of two instants this near rise at the same time

@@ -3,8 +3,8 @@
 weights: the four projections' weight [width, width] and the first three's bias, norm weight and
 norm bias; the two tap matrices; the four branches' last bias, norm weight and norm bias; and at
 stride 2 the skip convolution's weight and bias, and its norm's.
-tables: none; or for taps that read only the past, who is present [clips, frames] and a vector as
-long as the dilation.
+tables: none; or for taps that read only the past, a vector as long as the dilation and the
+fields of a Presence.
 outputs: the result, the projections and their statistics, the branches' statistics; and at stride 2
 the skip convolution's output and statistics. Backward makes the windows and branches again.
 """
@@ -35,15 +35,12 @@ def _allocate(given: Inputs) -> list[Tensor]:
 
 
 def _track(given: Inputs, hidden: Tensor, statistics: Tensor) -> dict[str, Any]:
-    present, spacing = given.tables or (None, [0])
-    return {
-        "present": present,
-        "dilation": len(spacing),
-        "x": hidden,
-        "statistics": statistics,
-        "in_frames": hidden.shape[1],
-        "stride": _stride(given),
-    }
+    fields = {"x": hidden, "statistics": statistics, "stride": _stride(given)}
+    if not given.tables:
+        return fields | {"in_frames": hidden.shape[1], "dilation": 1}
+    spacing, *presence = given.tables
+    fields |= zip(("present", "places", "packed_frames"), presence, strict=False)
+    return fields | {"in_frames": presence[0].shape[1], "dilation": len(spacing)}
 
 
 def _taps(
