@@ -76,6 +76,22 @@ def test_girn_a_fusion_and_raw_detections_open(folder):
     assert len(wanted) == 2
 
 
+@pytest.mark.parametrize("name", ["run", "model.mpgcn"])
+def test_a_continuous_model_gives_the_same_scores(name):
+    folder = FORMATS / "3"
+    recording = Dataset(folder / "dataset").clip(0)
+    assert Recognizer.load(folder / name, "cpu").predict(recording).scores == stored_scores(folder)
+
+
+def test_a_continuous_run_resumes(tmp_path):
+    """Its checkpoint is one epoch short of its model."""
+    folder = FORMATS / "3"
+    shutil.copy(folder / "run" / "checkpoint.safetensors", tmp_path)
+    run = api.train(folder / "dataset", tmp_path, resume=True, device="cpu")
+    found = Recognizer.load(run.model, "cpu").predict(Dataset(folder / "dataset").clip(0)).scores
+    assert found == pytest.approx(stored_scores(folder).expected, abs=0.02)
+
+
 def test_version_2_marks_and_lots_are_still_made_the_same_way(tmp_path):
     stored = Dataset(FORMATS / "2" / "dataset")
     assert np.array_equal(write_dataset(tmp_path / "d", stored.info, stored).lots, stored.lots)
