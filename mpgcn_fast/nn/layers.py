@@ -1,6 +1,8 @@
 """Channels-last stand-ins for 1×1 convolutions and their batch norms."""
 
-from typing import cast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -24,14 +26,37 @@ class Norm(nn.BatchNorm1d):
             return super().forward(rows.T[None].contiguous())[0].T.contiguous().view(x.shape)
         return super().forward(rows).view(x.shape)
 
-    @torch.no_grad()
     def track(self, statistics: Tensor) -> None:
         """Update the running statistics from a fused op's, since an op with a gradient cannot."""
-        assert self.running_mean is not None and self.running_var is not None
-        assert self.num_batches_tracked is not None and self.momentum is not None
-        self.running_mean.lerp_(statistics[-2], self.momentum)
-        self.running_var.lerp_(statistics[-1], self.momentum)
-        self.num_batches_tracked.add_(1)
+        if _waiting is None:
+            _move_statistics([(self, statistics)])
+        else:
+            _waiting.append((self, statistics))
+
+
+_waiting: list[tuple[Norm, Tensor]] | None = None
+
+
+@contextmanager
+def norms_moved_together() -> Iterator[None]:
+    """Two operations at the end, for three in each norm. The norms must share a momentum."""
+    global _waiting
+    _waiting = []
+    try:
+        yield
+        if _waiting:
+            _move_statistics(_waiting)
+    finally:
+        _waiting = None
+
+
+@torch.no_grad()
+def _move_statistics(measured: list[tuple[Norm, Tensor]]) -> None:
+    norms: list[Any] = [norm for norm, _ in measured]
+    running = [values for norm in norms for values in (norm.running_mean, norm.running_var)]
+    latest = [statistics[row] for _, statistics in measured for row in (-2, -1)]
+    torch._foreach_lerp_(running, latest, norms[0].momentum)
+    torch._foreach_add_([norm.num_batches_tracked for norm in norms], 1)
 
 
 class Skip(nn.Sequential):

@@ -12,7 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.native import cpu_has_bf16
 from mpgcn_fast.nn.fused.dispatch import fused_ops
-from mpgcn_fast.nn.layers import NORM_MOMENTUM, set_norm_momentum
+from mpgcn_fast.nn.layers import NORM_MOMENTUM, norms_moved_together, set_norm_momentum
 from mpgcn_fast.training.cluster import Cluster
 from mpgcn_fast.training.config import Recipe
 from mpgcn_fast.training.muon import Muon
@@ -105,7 +105,7 @@ class Step:
     def _forward(self, objective: nn.Module, *batch: Tensor) -> tuple[Tensor, Tensor]:
         mixed = self.precision == "bf16"
         autocast = torch.autocast(self.device.type, torch.bfloat16, mixed, cache_enabled=False)
-        with autocast, fused_ops(self.recipe.fused):
+        with autocast, fused_ops(self.recipe.fused), norms_moved_together():
             return objective(*batch)
 
     def _optimise(self, *batch: Tensor) -> None:
