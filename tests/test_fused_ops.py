@@ -168,6 +168,7 @@ def test_a_continuous_models_gradients_on_cuda(device, name):
     batch = [torch.from_numpy(array)[None].to(device) for array in scene(model.spec, 24, people=3)]
 
     def gradients(fused):
+        torch.manual_seed(0)  # training hides some input channels
         module = from_stored(model).to(device).train()
         with nn.fused_ops(fused):
             sum(
