@@ -4,8 +4,10 @@ import fcntl
 import hashlib
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
+import sysconfig
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import numpy as np
 import pybind11
 
 ROOT = Path(__file__).parent.parent
+WHEELS = Path(sysconfig.get_path("purelib"))
 TOOLCHAINS = {
     "plain": [
         "-DMPGCN_PYTHON=ON",
@@ -51,6 +54,12 @@ def succeed(*command, **options):
     result = run(*command, **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def cuda_program(name):
+    """From the path, NVIDIA's wheels or the toolkit. The bare name, if it is in none."""
+    folders = [*WHEELS.glob("nvidia/cu*/bin"), "/usr/local/cuda/bin"]
+    return shutil.which(name) or shutil.which(name, path=":".join(map(str, folders))) or name
 
 
 @cache

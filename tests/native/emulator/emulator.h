@@ -2,6 +2,7 @@
 //   MPGCN_EMULATOR_ORDER      forward (default), backward or shuffled: how threads take turns
 //   MPGCN_EMULATOR_SKIP       FILE:LINE of a barrier or wait to leave out, to plant a fault
 //   MPGCN_EMULATOR_COUNTS     a file that gets a line of counts for each launch
+//   MPGCN_EMULATOR_LAUNCHES   a file that gets a line for each launch, which then does not run
 //   MPGCN_EMULATOR_BLOCK_MS   what events pretend that a thread block takes; by default NaN
 //   MPGCN_EMULATOR_GPU        h100 (default), orin, small or turing
 //   MPGCN_EMULATOR_FAIL_CALL  N makes the Nth runtime call fail
@@ -17,7 +18,8 @@ constexpr int kLanes = 32;
 
 using Body = std::function<void()>;
 // `bind` copies a launch's parameter into a body for its threads.
-void register_kernel(const void* address, std::function<Body(const void* params)> bind);
+void register_kernel(const void* address, size_t params_bytes,
+                     std::function<Body(const void* params)> bind);
 void run_grid(const Body& body, dim3 grid, dim3 block, size_t shared_bytes);
 
 [[noreturn]] void fault(const char* message);

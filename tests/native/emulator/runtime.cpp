@@ -1,8 +1,11 @@
 // The CUDA runtime on two pretend devices. Work on a created stream runs only when somebody waits
 // for it, so a missing wait shows. The null stream runs at once, for torch's CPU tensors.
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <fstream>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -67,6 +70,7 @@ const Gpu& gpu() {
 
 struct Kernel {
   std::function<Body(const void*)> bind;
+  size_t params_bytes;
   size_t shared_limit[kDevices] = {kDefaultSharedBytes, kDefaultSharedBytes};
 };
 
@@ -132,11 +136,28 @@ cudaError_t bind_launch(const void* address, dim3 grid, dim3 block, size_t share
   return cudaSuccess;
 }
 
+// The kernel's place in its library, the grid, the threads, shared bytes, and the parameter's
+// bytes.
+void write_launch(const char* file, const void* kernel, dim3 grid, dim3 block, size_t shared,
+                  const void* params) {
+  Dl_info library;
+  dladdr(kernel, &library);
+  std::ofstream line(file, std::ios::app);
+  line << static_cast<const char*>(kernel) - static_cast<const char*>(library.dli_fbase) << ' '
+       << grid.x << ' ' << grid.y << ' ' << grid.z << ' ' << block.x << ' ' << shared;
+  for (size_t at = 0; at < kernels.at(kernel).params_bytes; ++at) {
+    line << ' ' << int(static_cast<const uint8_t*>(params)[at]);
+  }
+  line << '\n';
+}
+
 }  // namespace
 
-void emulator::register_kernel(const void* address, std::function<Body(const void*)> bind) {
+void emulator::register_kernel(const void* address, size_t params_bytes,
+                               std::function<Body(const void*)> bind) {
   const std::lock_guard lock(one_at_a_time);
   kernels[address].bind = std::move(bind);
+  kernels[address].params_bytes = params_bytes;
 }
 
 const char* cudaGetErrorString(cudaError_t error) {
@@ -265,7 +286,11 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
   return call([&] {
     Body run;
     const cudaError_t status = bind_launch(kernel, grid, block, shared, arguments, run);
-    return status == cudaSuccess ? enqueue(stream, run) : status;
+    if (status != cudaSuccess) return status;
+    const char* const file = emulator::setting("MPGCN_EMULATOR_LAUNCHES", nullptr);
+    if (!file) return enqueue(stream, run);
+    write_launch(file, kernel, grid, block, shared, arguments[0]);
+    return cudaSuccess;
   });
 }
 

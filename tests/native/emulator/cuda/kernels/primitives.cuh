@@ -11,9 +11,10 @@ template <class Params>
 const void* kernel_address(void (*kernel)(Params)) {
   static_assert(sizeof(Params) <= 4096, "the limit on a kernel's parameters");
   const void* address = reinterpret_cast<const void*>(kernel);
-  emulator::register_kernel(address, [kernel](const void* params) -> emulator::Body {
-    return [kernel, copy = *static_cast<const Params*>(params)] { kernel(copy); };
-  });
+  emulator::register_kernel(
+      address, sizeof(Params), [kernel](const void* params) -> emulator::Body {
+        return [kernel, copy = *static_cast<const Params*>(params)] { kernel(copy); };
+      });
   return address;
 }
 
