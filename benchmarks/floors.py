@@ -35,7 +35,7 @@ def launch_floors(spec: ModelSpec) -> list[tuple[int, int]]:
     needs.append((0, pose_bytes + HALF_BYTES * stages[0].values_in))
     for stage in stages:
         needs.append((stage.block_macs, HALF_BYTES * (stage.values_in + stage.values_out)))
-        needs.append((stage.gate_macs, HALF_BYTES * stage.values_out))
+        needs += [(0, HALF_BYTES * stage.values_out), (stage.gate_macs, 0)]
     classifier = spec.network.main_widths[-1] * len(spec.classes)
     return [*needs, (0, HALF_BYTES * stages[-1].values_out), (classifier, 0)]
 

@@ -65,7 +65,8 @@ def test_every_function_and_status(tmp_path):
     (tmp_path / "plan").write_bytes(proven_plan(case.stored))
     (tmp_path / "continuous").write_bytes(proven_plan(model_of("points")))
     program = build("sanitized", "c_api_check")
-    assert succeed(program, tmp_path / "plan", tmp_path / "continuous") == "ok\n"
+    cache = {"XDG_CACHE_HOME": str(tmp_path)}  # for the tiles that it times
+    assert succeed(program, tmp_path / "plan", tmp_path / "continuous", env=cache) == "ok\n"
 
 
 @pytest.mark.parametrize("rounds", [4_000, pytest.param(150_000, marks=pytest.mark.slow)])

@@ -2,25 +2,31 @@
 
 import re
 import shutil
-import sysconfig
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from benchmarks.cuda_counts import GPUS, count_launches, longest_product_loop, total
+from mpgcn_fast.engines.native_engine import proven_plan
+from mpgcn_fast.model.presets import preset
 from mpgcn_fast.native import native
-from tests.builds import ROOT, run, succeed
+from mpgcn_fast.nn.storage import untrained
+from tests.builds import ROOT, WHEELS, cuda_program, run, succeed
+from tests.cases import narrow
 from tests.conftest import need
 
 pytestmark = pytest.mark.extended
 
-WHEELS = Path(sysconfig.get_path("purelib"))
-
 
 def cuda_tool(name):
-    folders = [*WHEELS.glob("nvidia/cu*/bin"), "/usr/local/cuda/bin"]
-    found = shutil.which(name) or shutil.which(name, path=":".join(map(str, folders)))
-    need(found, name, "MPGCN_REQUIRE_NVCC")
-    return found
+    need(shutil.which(cuda_program(name)), name, "MPGCN_REQUIRE_NVCC")
+    return cuda_program(name)
+
+
+@pytest.fixture
+def disassembler():
+    cuda_tool("nvcc"), cuda_tool("nvdisasm")
 
 
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_90"])
@@ -36,6 +42,26 @@ def test_no_kernel_spills(source, architecture, tmp_path):
     assert set(re.findall(r"(\d+) bytes (?:spill|stack frame)", result.stderr)) == {"0"}
 
 
+@pytest.mark.parametrize("gpu", GPUS)
+def test_the_machine_code_does_the_emulators_products(
+    disassembler, emulator, monkeypatch, tmp_path, gpu
+):
+    spec = narrow(9, 2, streams=("joint",), main_widths=(64, 96))
+    walked = [each.a_clip.products for each in count_launches(spec, gpu, 1)]
+    monkeypatch.setenv("MPGCN_EMULATOR_GPU", gpu)
+    monkeypatch.setenv("MPGCN_EMULATOR_COUNTS", str(tmp_path / "counts"))
+    native().CudaEngine(proven_plan(untrained(spec)), 0)  # which runs its probe
+    assert walked == list(np.loadtxt(tmp_path / "counts")[:, -1]) and sum(walked) > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gpu", GPUS)
+def test_an_nba_clip_keeps_to_its_budget(disassembler, gpu):
+    launches = count_launches(preset("nba"), gpu, 64)
+    assert total(launches).instructions <= 45e6 and total(launches).weight_bytes <= 150e6
+    assert max(longest_product_loop(each.kernel) for each in launches) <= 32
+
+
 def test_the_installed_module_has_tensor_core_code():
     cuda_tool("nvcc")
     path = {"NVDISASM_PATH": str(Path(cuda_tool("nvdisasm")).parent)}
@@ -45,7 +71,7 @@ def test_the_installed_module_has_tensor_core_code():
     ]
     assert kernels
     for kernel in kernels:
-        assert all(name in kernel for name in ("HMMA.16816.F32", "LDSM.16.M88.4", "LDGSTS"))
+        assert all(name in kernel for name in ("HMMA.16816.F32", "LDSM.16.M88.4", "LDG.E.128"))
 
 
 def test_the_emulators_fragments_are_cutes(tmp_path):

@@ -81,7 +81,8 @@ def test_each_kernel_matches_float64_on_its_own_input(cuda):
         wanted = [block.temporal(block.spatial(x)) for block, x in zip(blocks, inputs, strict=True)]
         frames, groups = wanted[0].shape[1], max(spec.group_of) + 1
         values = by_branch("block", np.float16, len(blocks), joined, spec.graph.nodes, frames)
-        all_gates = by_branch("gate", np.float32, len(blocks), joined, frames + groups)
+        assert next(launches)["kernel"] == "sums"  # which the gates depend on
+        all_gates = by_branch("gate", np.float16, len(blocks), joined, frames + groups)
         outputs = []
         for block, x, exact, gates in zip(
             blocks, values.transpose(2, 3), wanted, all_gates, strict=True
@@ -100,7 +101,7 @@ def test_each_kernel_matches_float64_on_its_own_input(cuda):
     joints = [clip[(clip[..., :2] != 0).any(-1)][:, :2] for clip in case.tensors(torch.float64)[0]]
     spreads = torch.stack([points.var(0, correction=0).sum().sqrt() for points in joints])
     assert relative_error(1 / output("spread", np.float32, 2), spreads) < 1e-6
-    streams = output("stream", np.float16, 4, 2, spec.graph.nodes, 9, 16).transpose(2, 3)
+    streams = output("stream", np.float16, 4, 2, spec.graph.nodes, 9, 8).transpose(2, 3)
     inputs = streams[..., [0, 1, 2, 4, 5, 6]]
     exact = model.streams(*case.tensors(torch.float64))
     for found, norm, stream in zip(inputs, model.input_norms, exact, strict=True):
@@ -113,7 +114,7 @@ def test_each_kernel_matches_float64_on_its_own_input(cuda):
     for block in model.main:
         inputs = check_stage([block], inputs)
     sums = output("pool", np.float32, 2, -1, 96).sum(1)
-    assert relative_error(sums, inputs[0].sum((1, 2))) < 1e-6
+    assert relative_error(sums, inputs[0].sum((1, 2))) < 3e-4
     logits = model.classifier(sums / inputs[0][0, ..., 0].numel())
     assert relative_error(output("classify", np.float32, 2, -1), logits) < 1e-6
     assert next(launches, None) is None
@@ -220,16 +221,55 @@ def test_torch_tensors_on_a_side_stream_and_under_capture():
             recognizer.logits(poses, case.inputs[1])
 
 
-def test_tiles_follow_the_clock_are_timed_once_and_give_the_same_bits(emulator, monkeypatch):
-    case = Case(narrow(8, 3, streams=("joint",), main_widths=(64,), main_strides=(1,)), batch=1)
-    wanted, blocks = Recognizer(case.stored, "cuda").logits(*case.inputs), {}
-    monkeypatch.delenv("MPGCN_CUDA_TUNE")
-    for cost in ("1", "-1"):  # few large tiles are the faster, and then many small ones
-        monkeypatch.setenv("MPGCN_EMULATOR_BLOCK_MS", cost)
-        engine, logits = native().CudaEngine(proven_plan(case.stored), 0), np.zeros_like(wanted)
-        monkeypatch.setenv("MPGCN_EMULATOR_BLOCK_MS", "0")
-        engine.run(*case.inputs, logits)
-        assert np.array_equal(logits, wanted)
-        launches = engine.trace(*case.inputs, 1, False)
-        blocks[cost] = np.array([each["blocks"] for each in launches if each["kernel"] == "block"])
-    assert (blocks["1"] < blocks["-1"]).all()
+class Tuning:
+    """Engines that time their tiles by a clock that the test sets."""
+
+    def __init__(self, monkeypatch):
+        spec = narrow(8, 3, streams=("joint",), main_widths=(64,), main_strides=(1,))
+        self.case, self.monkeypatch = Case(spec, batch=1), monkeypatch
+        self.wanted = Recognizer(self.case.stored, "cuda").logits(*self.case.inputs)
+        monkeypatch.delenv("MPGCN_CUDA_TUNE")
+
+    def blocks(self, cost):
+        """Each block launch's thread blocks. At a cost of 1 few are faster, and at -1 many."""
+        self.monkeypatch.setenv("MPGCN_EMULATOR_BLOCK_MS", str(cost))
+        engine = native().CudaEngine(proven_plan(self.case.stored), 0)
+        self.monkeypatch.setenv("MPGCN_EMULATOR_BLOCK_MS", "0")
+        logits = np.zeros_like(self.wanted)
+        engine.run(*self.case.inputs, logits)
+        assert np.array_equal(logits, self.wanted)
+        launches = engine.trace(*self.case.inputs, 1, False)
+        return [each["blocks"] for each in launches if each["kernel"] == "block"]
+
+
+def test_tiles_follow_the_clock_are_remembered_and_give_the_same_bits(
+    emulator, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    tuning = Tuning(monkeypatch)
+    assert not any(tmp_path.iterdir())  # with tuning off
+    few = tuning.blocks(1)
+    assert tuning.blocks(-1) == few
+    (file,) = (tmp_path / "mpgcn" / "cuda-tiles").iterdir()
+    assert file.read_text() == "1 0 0\n"
+    file.write_text("1 0\n1 0 7\n1 0 0 0\n1 0 -1\nnonsense\n")
+    many = tuning.blocks(-1)
+    assert all(np.less(few, many)) and tuning.blocks(1) == many
+    monkeypatch.setenv("MPGCN_EMULATOR_GPU", "orin")
+    assert tuning.blocks(1) == few
+    monkeypatch.setenv("XDG_CACHE_HOME", str(file))  # in which no folder can be made
+    assert tuning.blocks(-1) == many
+
+
+@pytest.mark.parametrize("shape", ["41-frames", "long", "uneven-widths"])
+def test_every_size_of_tile_gives_the_same_bits(emulator, monkeypatch, shape):
+    case, features, blocks = Case(ODD_SHAPES[shape], batch=1), [], []
+    for gpu in (
+        "h100",
+        "small",
+    ):  # small tiles for many multiprocessors, large for one
+        monkeypatch.setenv("MPGCN_EMULATOR_GPU", gpu)
+        launches = native().CudaEngine(proven_plan(case.stored), 0).trace(*case.inputs, 1, True)
+        features.append([each["output"] for each in launches])
+        blocks.append(sum(each["blocks"] for each in launches))
+    assert features[0] == features[1] and blocks[0] > blocks[1]

@@ -17,7 +17,7 @@ SYNCHRONISATIONS = [
     f"{file}:{number}"
     for file in sorted((ROOT / "csrc" / "cuda" / "kernels").iterdir())
     for number, line in enumerate(file.read_text().splitlines(), 1)
-    if re.match(r"\s+(__syncthreads|wait_for_copies)", line)
+    if re.match(r"\s+(__syncthreads|wait_for_previous_launch)", line)
 ]
 
 
@@ -55,6 +55,11 @@ def test_streams_and_a_second_device(tmp_path):
     case.check(*plan_run(tmp_path, case)("sanitized", "cuda-streams"), "fp16")
 
 
+def test_a_thread_keeps_its_context_and_gpu_0_gets_none(tmp_path):
+    case = Case(narrow(streams=("bone",)), batch=1)
+    case.check(*plan_run(tmp_path, case)("plain", "cuda-contexts"), "fp16")
+
+
 @pytest.mark.parametrize("place", SYNCHRONISATIONS, ids=lambda place: place.rsplit("/", 1)[1])
 def test_leaving_out_any_barrier_or_wait_is_caught(small, place):
     _, runner = small
@@ -86,6 +91,7 @@ def test_leaving_out_any_barrier_or_wait_is_caught(small, place):
         ("shared-not-requested", "cudaLaunchKernel failed: invalid argument"),
         ("shared-past-limit", "cudaFuncSetAttribute failed"),
         ("wrong-device", "invalid resource handle"),
+        ("early-without-waiting", "did not wait"),
     ],
 )
 def test_planted_faults(fault, report):
@@ -112,7 +118,7 @@ def test_every_runtime_call_is_checked(tmp_path):
 def test_counts_of_products_traffic_and_bank_conflicts(small, tmp_path):
     case, runner = small
     runner("plain", "cuda", MPGCN_EMULATOR_COUNTS=str(tmp_path / "counts"))
-    launches = np.loadtxt(tmp_path / "counts")[-10:]  # the first ten are the probe's
-    _, wide, copied, least_passes, passes, products = launches.sum(axis=0)
+    launches = np.loadtxt(tmp_path / "counts")[-13:]  # the first thirteen are the probe's
+    _, wide, _, least_passes, passes, products = launches.sum(axis=0)
     assert 1 < products * 16 * 8 * 16 / needed_macs(case.spec) < 3
-    assert wide > 0 and copied > 0 and least_passes < passes < 1.3 * least_passes
+    assert wide > 0 and least_passes < passes < 1.3 * least_passes

@@ -13,7 +13,9 @@ from benchmarks.sass.listing import Instruction
 Values = NDArray[Any]  # a value for each thread, or one for all. Words are unsigned, in an int64
 WORD = 0xFFFFFFFF
 PREDICATE = re.compile(r"!?U?P[T\d]$")
-COMPARISONS = {name.upper(): getattr(operator, name) for name in "lt le gt ge eq ne".split()}
+COMPARISONS = {
+    name.upper(): getattr(operator, name) for name in ["lt", "le", "gt", "ge", "eq", "ne"]
+}
 LOGIC = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
 
 
@@ -51,8 +53,8 @@ def look_up(table: int, a: Values, b: Values, c: Values) -> Values:
 class Threads:
     """Registers and constants. A uniform register is held as any other, once for each thread."""
 
-    def __init__(self, constants: bytes, special: dict[str, Values]) -> None:
-        self.constants = np.frombuffer(constants + bytes(8), np.uint8).astype(np.int64)
+    def __init__(self, banks: dict[str, bytes], special: dict[str, Values]) -> None:
+        self.banks = {name: np.array([*bank, 0], np.int64) for name, bank in banks.items()}
         self.registers: dict[str, Values] = defaultdict(lambda: constant(0), special)
         self.registers.update(PT=constant(1), UPT=constant(1))
         self.active: Values | None = None  # None is all
@@ -95,8 +97,8 @@ class Threads:
         return total
 
     def load_constant(self, operand: str, size: int) -> Values:
-        at = self.address(operand)
-        parts = [self.constants.take(at + byte, mode="clip") << 8 * byte for byte in range(size)]
+        bank, at = self.banks[operand[: operand.index("]") + 1]], self.address(operand)
+        parts = [bank.take(at + byte, mode="clip") << 8 * byte for byte in range(size)]
         return np.bitwise_or.reduce(parts)  # type: ignore[no-any-return]
 
     def run(self, instruction: Instruction) -> None:
@@ -118,7 +120,7 @@ class Threads:
             size = access_bytes(flags)
             return self.set(target, self.load_constant(rest[0], size), -(-size // 4))
         carries = []
-        if PREDICATE.match(target):  # LOP3 names its predicate first
+        if PREDICATE.match(target):  # LOP3 and SHFL name theirs first
             carries.append(target)
             target = rest.pop(0)
         while PREDICATE.match(rest[0]):
@@ -155,6 +157,8 @@ class Threads:
         a, b, c = (*values, constant(0), constant(0))[:3]
         match opcode:
             case "MOV" | "S2R" | "S2UR" | "R2UR" | "CS2R":
+                return a
+            case "SHFL":  # only ever of a value that the whole warp has
                 return a
             case "IADD3" | "VIADD":
                 return sum(values, constant(0))

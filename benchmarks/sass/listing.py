@@ -26,6 +26,7 @@ class Kernel:
     registers: int
     spilled_bytes: int
     first_parameter: int
+    literals: bytes  # constant bank 2
 
     def target(self, branch: Instruction) -> int:
         return self.labels[branch.operands[-1].strip("`()")]
@@ -60,16 +61,22 @@ def compile_kernels(source: Path, architecture: str) -> dict[str, Kernel]:
         built = run(cuda_program("nvcc"), *options, f"-I{ROOT}/csrc", "-cubin", source, "-o", cubin)
         if built.returncode:
             raise RuntimeError(built.stderr)
-        listing = succeed(cuda_program("nvdisasm"), "-c", cubin)
+        listing = succeed(cuda_program("nvdisasm"), cubin)
     kernels = {}
-    for section in listing.split(".section\t.text.")[1:]:
-        symbol = section.partition(",")[0]
+    sections = {part.partition(",")[0]: part for part in listing.split(".section\t")}
+    for name, section in sections.items():
+        if not name.startswith(".text."):
+            continue
+        symbol = name.removeprefix(".text.")
+        literals = re.findall(r"0x(\w\w)\b", sections.get(f".nv.constant2.{symbol}", ""))
         code: list[Instruction] = []
         labels = {}
         for line in section.splitlines():
             if found := INSTRUCTION.match(line):
                 opcode, *modifiers = found[2].split(".")
                 operands = found[3].replace(".reuse", "").split(",")
+                if opcode == "CALL" and ".L_" in operands[0]:  # a loop's exit, and no subroutine
+                    opcode = "BRA"
                 code.append(Instruction(found[1], opcode, modifiers, [*map(str.strip, operands)]))
             elif line.endswith(":"):
                 labels[line[:-1]] = len(code)
@@ -80,5 +87,6 @@ def compile_kernels(source: Path, architecture: str) -> dict[str, Kernel]:
             registers=int(re.findall(r"Used (\d+) registers", report)[0]),
             spilled_bytes=int(re.findall(r"(\d+) bytes stack frame", report)[0]),
             first_parameter=FIRST_PARAMETER[architecture],
+            literals=bytes.fromhex("".join(literals)),
         )
     return kernels

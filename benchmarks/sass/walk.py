@@ -6,18 +6,20 @@ float division and roots are not entered. Threads that part ways meet again as e
 """
 
 import ctypes
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarks.sass.integers import Threads, Values, access_bytes, constant, following
+from benchmarks.sass.integers import PREDICATE, Threads, Values, access_bytes, constant, following
 from benchmarks.sass.listing import Instruction, Kernel
 
 WARP, SECTOR_BYTES, BANKS_BYTES = 32, 32, 128
 FLOAT_COMPARISONS = {"FSETP", "DSETP", "HSETP2", "FCHK"}
-NO_EFFECT = set(
-    "FADD FMUL FFMA FMNMX FSEL FSET F2F F2FP FRND I2FP DADD DMUL DFMA HADD2 HMUL2 HMNMX2 HMMA SHFL "
-    "BAR BSSY BSYNC BREAK WARPSYNC YIELD NOP CALL DEPBAR LDGDEPBAR ACQBULK PREEXIT".split()
+# Arithmetic on floats, and what only orders or waits.
+NO_EFFECT = re.compile(
+    r"[FDH](ADD|MUL|MNMX)2?|[FD]FMA|VHMNMX|HMMA|FSEL|FSET|F2FP?|FRND|I2FP|"
+    r"BAR|BMOV|BSSY|BSYNC|BREAK|WARPSYNC|YIELD|NOP|CALL|(LDG)?DEPBAR|ACQBULK|PREEXIT"
 )
 
 
@@ -64,8 +66,9 @@ class _Walk:
         self.kernel, self.activations, self.counts = kernel, activations, Counts()
         block, thread = np.divmod(np.arange(launch.grid[0] * launch.threads), launch.threads)
         sizes = np.array([launch.threads, 1, 1, *launch.grid], np.uint32).tobytes()
+        given = sizes.ljust(kernel.first_parameter, b"\0") + launch.parameter
         self.threads = Threads(
-            sizes.ljust(kernel.first_parameter, b"\0") + launch.parameter,
+            {"c[0x0]": given, "c[0x2]": kernel.literals},
             {"SR_CTAID.X": block, "SR_TID.X": thread, "SR_LANEID": thread % WARP},
         )
         self.places = np.zeros_like(thread)
@@ -95,7 +98,7 @@ class _Walk:
         if instruction.opcode == "EXIT":
             self.places[active] = len(self.kernel.code)
         elif "DIV" not in instruction.modifiers:  # which is taken only by a divided warp
-            for condition in instruction.operands[:-1]:
+            for condition in filter(PREDICATE.match, instruction.operands):
                 active = active & (self.threads.get(condition) == 1)
             self.places[active] = self.kernel.target(instruction)
 
@@ -106,7 +109,7 @@ class _Walk:
             or (opcode == "MUFU" and (flags != ["RCP"] or not operands[1].startswith("R")))
             or "F64" in flags
         )
-        if opcode in NO_EFFECT or float_work:
+        if NO_EFFECT.fullmatch(opcode) or float_work:
             return
         if opcode in FLOAT_COMPARISONS:
             self.threads.set(operands[0], constant(0))

@@ -19,8 +19,9 @@ struct GraphBuilder final : LaunchVisitor {
     node.sharedMemBytes = launch.shared_bytes;
     node.kernelParams = arguments;
     const cudaGraphNode_t before = last;
-    MPGCN_CHECK(
-        cudaGraphAddKernelNode(&last, graph, before ? &before : nullptr, before ? 1 : 0, &node));
+    const size_t waits = before && !launch.overlaps;
+    MPGCN_CHECK(cudaGraphAddKernelNode(&last, graph, waits ? &before : nullptr, waits, &node));
+    if (launch.overlaps) add_overlapping_edge(graph, before, last);
   }
 };
 

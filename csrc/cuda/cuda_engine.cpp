@@ -22,7 +22,7 @@ struct Tracer final : LaunchVisitor {
                         0,
                         std::vector<char>(keep_outputs ? output.bytes : 0)};
     MPGCN_CHECK(cudaEventRecord(start.get(), stream));
-    for (int repeat = 0; repeat < repeats; ++repeat) launch.run(stream);
+    for (int repeat = 0; repeat < repeats; ++repeat) launch.alone().run(stream);
     MPGCN_CHECK(cudaEventRecord(stop.get(), stream));
     copy(traced.output.data(), static_cast<const char*>(output.data), traced.output.size(), stream);
     MPGCN_CHECK(cudaStreamSynchronize(stream));
@@ -56,7 +56,21 @@ CudaEngine::CudaEngine(const Plan& plan, int device)
     : Engine(plan), device(device), name_(describe_device(device)) {
   const OnDevice current(device);
   state_ = std::make_unique<State>(plan);
-  check_probe(plan.probe);
+  try {
+    check_probe(plan.probe);
+  } catch (...) {
+    state_.reset();  // while the device is current
+    throw;
+  }
+}
+
+// Releasing things from a thread with no context would make one on GPU 0.
+CudaEngine::~CudaEngine() {
+  try {
+    const OnDevice current(device);
+    state_.reset();
+  } catch (const Error&) {  // the runtime is gone or broken, which each release then reports
+  }
 }
 
 void CudaEngine::check_probe(const Probe& probe) const {

@@ -19,6 +19,7 @@ class CudaEngine final : public Engine {
  public:
   // Runs the plan's probe, and throws if the answer is wrong.
   CudaEngine(const Plan& plan, int device);
+  ~CudaEngine() override;
 
   std::string describe() const override { return name_; }
 

@@ -1,6 +1,7 @@
 #include "cuda/network.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/fusing.h"
 
@@ -8,13 +9,6 @@ namespace mpgcn::cuda {
 namespace {
 
 constexpr size_t kMostClips = 64, kWorkspaceBudget = 512 << 20, kAlignment = 256;
-
-int current_device_attribute(cudaDeviceAttr attribute) {
-  int device, value;
-  MPGCN_CHECK(cudaGetDevice(&device));
-  MPGCN_CHECK(cudaDeviceGetAttribute(&value, attribute, device));
-  return value;
-}
 
 // Every layer's blocks, one for each branch that shares its launches.
 std::vector<std::vector<const FusedBlock*>> blocks_by_layer(const FusedNetwork& fused) {
@@ -31,8 +25,8 @@ std::vector<std::vector<const FusedBlock*>> blocks_by_layer(const FusedNetwork& 
 
 struct Network::Workspace {
   Half* values[2];
-  float* gates[2];
-  float *node_sums, *head_sums, *inverse_spreads;
+  Half* gates[2];
+  float *gate_sums, *head_sums, *inverse_spreads;
   size_t bytes;
 };
 
@@ -42,8 +36,11 @@ Network::Network(const Plan& plan)
   const FusedNetwork fused = fuse_stages(plan, Precision::kFp16);
   branch_layers_ = fused.branches[0].blocks.size();
   groups_ = fused.groups.count;
-  prepare_block_kernel();
-  const int shared_bytes = current_device_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor);
+  const SharedLimits limits{current_device_attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor),
+                            current_device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
+  allow_block_kernels(limits.block);
+  allow_gate_kernel(limits.block);
+  overlaps_ = can_overlap(classify_launch(head_, 1).kernel);
   streams_.clip = shape.clip;
   streams_.graphs_per_clip = shape.graphs;
   streams_.nodes = shape.nodes;
@@ -55,9 +52,9 @@ Network::Network(const Plan& plan)
   const Groups& groups = fused.groups;
   const int32_t* const group_starts = constants_.upload(groups.starts);
   const int32_t* const group_members = constants_.upload(groups.members);
-  const float* shifts = nullptr;  // the previous layer's, its branches side by side
+  const Half* shifts = nullptr;  // the previous layer's, its branches side by side
   for (const std::vector<const FusedBlock*>& blocks : blocks_by_layer(fused)) {
-    Layer& layer = layers_.emplace_back(pack_layer(groups, blocks, shared_bytes, constants_));
+    Layer& layer = layers_.emplace_back(pack_layer(groups, blocks, limits, constants_));
     const BlockShape& block = layer.block.layout.shape;
     layer.gate.group_starts = group_starts;
     layer.gate.group_members = group_members;
@@ -67,11 +64,11 @@ Network::Network(const Plan& plan)
       own_shifts.insert(own_shifts.end(), blocks[branch]->gate_shift.begin(),
                         blocks[branch]->gate_shift.end());
     }
-    shifts = constants_.upload(own_shifts);
+    shifts = constants_.upload(to_halves(own_shifts));
     const size_t channels = own_shifts.size();
     values_ = std::max(values_, channels * shape.nodes * block.out_frames());
     gates_ = std::max(gates_, channels * (block.out_frames() + groups_));
-    node_sums_ = std::max(node_sums_, channels * shape.nodes * layer.gate.chunks);
+    gate_sums_ = std::max(gate_sums_, channels * layer.gate.sum_rows());
   }
 
   const size_t columns = round_up(shape.classes, kOctet);
@@ -88,6 +85,7 @@ Network::Network(const Plan& plan)
 
   max_clips_ = kMostClips;  // a power of two, so that usual batches are whole chunks
   while (max_clips_ > 1 && workspace_bytes(max_clips_) > kWorkspaceBudget) max_clips_ /= 2;
+  recall_tilings();
 }
 
 Network::Workspace Network::carve(uintptr_t base, size_t clips) const {
@@ -98,8 +96,8 @@ Network::Workspace Network::carve(uintptr_t base, size_t clips) const {
     w.bytes += round_up(count * sizeof *array, kAlignment);
   };
   for (Half*& values : w.values) take(values, graphs * values_);
-  for (float*& gates : w.gates) take(gates, graphs * gates_);
-  take(w.node_sums, graphs * node_sums_);
+  for (Half*& gates : w.gates) take(gates, graphs * gates_);
+  take(w.gate_sums, graphs * gate_sums_);
   take(w.inverse_spreads, clips);
   take(w.head_sums, graphs * kHeadSlices * shape.feature_width);
   return w;
@@ -135,18 +133,22 @@ void Network::visit_launches(const Batch& batch, void* workspace, const Choices&
   const auto values_of = [&](const Activation& x, size_t frames, size_t channels) {
     return Output{x.values, graphs * frames * shape.nodes * channels * sizeof(Half)};
   };
+  bool follows_launch = false;  // the first follows the caller's work, and waits for all of it
+  const auto visit = [&](Launch launch, const Output& output) {
+    launch.overlaps = std::exchange(follows_launch, true) && overlaps_;
+    visitor.visit(launch, output);
+  };
 
   StreamParams streams = streams_;
   streams.poses = batch.poses;
   streams.objects = batch.objects;
   streams.inverse_spreads = w.inverse_spreads;
-  streams.out = activation(1, shape.clip.frames, kStepDepth, 1);
+  streams.out = activation(1, shape.clip.frames, kStreamWidth, 1);
   streams.out.gates = nullptr;
-  if (shape.clip.scaled)
-    visitor.visit(spread_launch(streams, clips), floats(w.inverse_spreads, clips));
+  if (shape.clip.scaled) visit(spread_launch(streams, clips), floats(w.inverse_spreads, clips));
   const int branches = layers_[0].branches;
-  visitor.visit(stream_launch(streams, graphs, branches),
-                values_of(streams.out, shape.clip.frames, branches * kStepDepth));
+  visit(stream_launch(streams, graphs, branches),
+        values_of(streams.out, shape.clip.frames, branches * kStreamWidth));
 
   Activation x = streams.out;
   for (size_t index = 0; index < layers_.size(); ++index) {
@@ -159,11 +161,14 @@ void Network::visit_launches(const Batch& batch, void* workspace, const Choices&
     block.in = x;
     x = activation(index % 2, gate.frames, gate.width, index + 1 == branch_layers_ ? branches : 1);
     gate.activation = block.out = x;
-    gate.node_sums = block.node_sums = w.node_sums;
-    visitor.visit(block_launch(block, tiling.count, tiling.shared_bytes, graphs, layer.branches),
-                  values_of(x, gate.frames, channels));
-    visitor.visit(gate_launch(gate, groups_, graphs, layer.branches),
-                  floats(x.gates, graphs * channels * (gate.frames + groups_)));
+    gate.graphs = graphs;
+    gate.sums = w.gate_sums;
+    visit(block_launch(block, tiling.grid, graphs, layer.branches),
+          values_of(x, gate.frames, channels));
+    visit(sums_launch(gate, layer.branches),
+          floats(gate.sums, graphs * channels * gate.sum_rows()));
+    visit(gate_launch(gate, layer.branches),
+          {x.gates, graphs * channels * (gate.frames + groups_) * sizeof(Half)});
   }
 
   HeadParams head = head_;
@@ -171,9 +176,9 @@ void Network::visit_launches(const Batch& batch, void* workspace, const Choices&
   head.sums = w.head_sums;
   head.features = batch.features;
   head.logits = batch.logits;
-  visitor.visit(pool_launch(head, graphs),
-                floats(head.sums, size_t(graphs) * kHeadSlices * shape.feature_width));
-  visitor.visit(classify_launch(head, clips), floats(batch.logits, batch.clips * shape.classes));
+  visit(pool_launch(head, graphs),
+        floats(head.sums, size_t(graphs) * kHeadSlices * shape.feature_width));
+  visit(classify_launch(head, clips), floats(batch.logits, batch.clips * shape.classes));
 }
 
 void Network::launch(const Batch& batch, void* workspace, cudaStream_t stream) const {

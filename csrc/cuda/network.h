@@ -3,9 +3,11 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "core/engine.h"
 #include "cuda/packing.h"
+#include "cuda/tile_memory.h"
 
 namespace mpgcn::cuda {
 
@@ -40,7 +42,8 @@ class Network {
   void for_each_launch(const Batch& batch, void* workspace, LaunchVisitor& visitor) const;
 
   // Times each layer's tile shapes, once for each power of two of clips, and keeps the fastest for
-  // later launches. It overwrites the workspace and waits. All shapes give the same bits.
+  // later launches and later runs. It overwrites the workspace and waits. All shapes give the same
+  // bits.
   void tune(size_t clips, void* workspace, cudaStream_t stream) const;
   bool wants_tuning(size_t clips) const;
 
@@ -49,21 +52,23 @@ class Network {
  private:
   struct Workspace;
   Workspace carve(uintptr_t base, size_t clips) const;
-  using Choices = std::vector<size_t>;  // a tiling for each layer
+  void recall_tilings();
   Choices choose_tilings(size_t clips) const;
   void visit_launches(const Batch& batch, void* workspace, const Choices& choices,
                       LaunchVisitor& visitor) const;
 
   Constants constants_;
   int multiprocessors_;
+  bool overlaps_;
   StreamParams streams_{};
   std::vector<Layer> layers_;
   size_t branch_layers_;
   int groups_;
   HeadParams head_{};
   // The most that any layer needs for one graph.
-  size_t values_ = 0, gates_ = 0, node_sums_ = 0;
+  size_t values_ = 0, gates_ = 0, gate_sums_ = 0;
   size_t max_clips_;
+  std::optional<TileMemory> memory_;  // none where tuning is off
   mutable std::mutex tuned_mutex_;
   mutable std::map<size_t, Choices> tuned_;
 };

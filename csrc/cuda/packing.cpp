@@ -3,15 +3,14 @@
 #include <cuda_fp16.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
-
-#include "cuda/tiling.h"
 
 namespace mpgcn::cuda {
 namespace {
 
 constexpr float kLargestHalf = 65504.f;
-constexpr int kUsualWarps = 8;
+constexpr int kMostBundles = 16;  // each leaves a sum for every frame
 
 Half to_half(float weight) {
   if (std::fabs(weight) > kLargestHalf) {
@@ -62,72 +61,134 @@ struct Placed {
   }
 };
 
+Placed whole(const Linear& linear) {
+  return {linear.weight.data, linear.rows, linear.columns, 0, 0};
+}
+
 // A step is two runs of 16 bytes a lane, each the B fragments of two matrices of 8 columns. In a
-// fragment, lane l has column l / 4, and rows 2 (l % 4) + {0, 1, 8, 9}.
-void append_steps(std::vector<Half>& out, const Placed& matrix, int slice, int steps) {
-  for (int step = 0; step < steps; ++step) {
-    for (int index = 0; index < kStepValues; ++index) {
-      const int value = index % 4, lane = index / kOctet % kWarp;
-      const int octet = index / (kStepValues / 2) * 2 + index / 4 % 2;
-      const int row = step * kStepDepth + lane % 4 * 2 + value % 2 + value / 2 * 8;
-      out.push_back(to_half(matrix.at(row, slice * kSliceColumns + octet * kOctet + lane / 4)));
-    }
+// fragment, lane l has column l / 4, and rows 2 (l % 4) + {0, 1, 8, 9}. A lane's sums are two
+// neighbouring columns of each matrix, so the slice's columns are dealt to the matrices in twos.
+// The step is of the sum of `matrices`.
+void append_step(std::vector<Half>& out, const std::vector<Placed>& matrices, int slice,
+                 int first_row) {
+  for (int index = 0; index < kStepValues; ++index) {
+    const int value = index % 4, lane = index / kOctet % kWarp;
+    const int matrix = index / (kStepValues / 2) * 2 + index / 4 % 2;
+    const int row = first_row + lane % 4 * 2 + value % 2 + value / 2 * 8;
+    const int column = slice * kSliceColumns + lane / 8 * kOctet + matrix * 2 + lane / 4 % 2;
+    float sum = 0;
+    for (const Placed& each : matrices) sum += each.at(row, column);
+    out.push_back(to_half(sum));
   }
 }
 
-// In the order in which block.cu uses them. Sets the layout's slice_starts.
-std::vector<Half> pack_steps(const FusedBlock& block, const Roles& roles, BlockLayout& layout) {
-  const int width = block.shape.width, in_width = block.shape.in_width, quarter = width / 4;
-  const auto whole = [](const Linear& m) { return Placed{m.weight.data, m.rows, m.columns, 0, 0}; };
-  std::vector<Half> out;
-  for (int slice = 0; slice < layout.slices(); ++slice) {
-    for (const std::vector<int>* partitions : {&roles.own, &roles.gathered}) {
-      for (size_t partition : *partitions) {
-        const Placed matrix{&block.graph.weight[partition * in_width * width], in_width, width, 0,
-                            0};
-        append_steps(out, matrix, slice, layout.shape.in_width / kStepDepth);
-      }
-    }
-    if (layout.projects(slice)) append_steps(out, whole(block.project), slice, width / kStepDepth);
-    for (int branch = 0; branch < kTapBranches; ++branch) {
-      for (int tap = 0; tap < kTaps; ++tap) {
-        const Placed matrix{&block.taps[branch].weight[tap * quarter * quarter], quarter, quarter,
-                            branch * quarter - layout.first_tap_channel(branch), branch * quarter};
-        append_steps(out, matrix, slice, layout.tap_steps(slice, branch));
-      }
-    }
-    if (block.shape.stride > 1) append_steps(out, whole(block.skip), slice, width / kStepDepth);
-    layout.slice_starts[slice + 1] = int(out.size() / kStepValues);
+// Returns how many pairs of steps it took to cover the rows from `first` up to `end`.
+int append_pairs(std::vector<Half>& out, const std::vector<Placed>& matrices, int slice, int first,
+                 int end) {
+  const int pairs = ceil_div(end - first, kSliceColumns);
+  for (int step = 0; step < 2 * pairs; ++step) {
+    append_step(out, matrices, slice, first + step * kStepDepth);
   }
-  return out;
+  return pairs;
+}
+
+// A WeightStream loads one pair more than it uses.
+void pad_stream(std::vector<Half>& out) { out.resize(out.size() + kPairValues); }
+
+// The three products that kTapProducts describes, for the branches that have columns in the slice.
+void append_taps(std::vector<Half>& out, const FusedBlock& block, int slice, SliceLayout& layout) {
+  const int quarter = block.shape.quarter();
+  std::vector<Placed> middles;
+  for (int branch = 0; branch < kTapBranches; ++branch) {
+    const int first = branch * quarter, end = first + quarter;
+    if (end <= slice * kSliceColumns || first >= (slice + 1) * kSliceColumns) continue;
+    const auto tap = [&](int index) {
+      const float* const weight = &block.taps[branch].weight[index * quarter * quarter];
+      return Placed{weight, quarter, quarter, first, first};
+    };
+    const int start = first / kStepDepth * kStepDepth;
+    layout.taps[branch] = {int16_t(start / kOctet), int16_t(ceil_div(end - start, kStepDepth))};
+    for (int row = start; row < end; row += kStepDepth) {
+      append_step(out, {tap(0)}, slice, row);
+      append_step(out, {tap(2)}, slice, row);
+    }
+    middles.push_back(tap(1));
+  }
+  if (middles.empty()) return;
+  const int start = middles.front().first_row / kSliceColumns * kSliceColumns;
+  const int pairs = append_pairs(out, middles, slice, start, middles.back().first_row + quarter);
+  layout.taps[kTapBranches] = {int16_t(start / kOctet), int16_t(pairs)};
+}
+
+// In the order in which block.cu uses them, for tiles that gather `gathered` partitions.
+void append_block(std::vector<Half>& out, const FusedBlock& block, const Roles& roles, int gathered,
+                  BlockLayout& layout) {
+  const int width = block.shape.width, in_width = block.shape.in_width;
+  std::vector<int> partitions = roles.own;
+  partitions.insert(partitions.end(), roles.gathered.begin(), roles.gathered.begin() + gathered);
+  for (int slice = 0; slice < layout.warps(); ++slice) {
+    layout.slices[slice].first_pair[gathered] = int(out.size() / kPairValues);
+    for (size_t partition : partitions) {
+      const float* const weight = &block.graph.weight[partition * in_width * width];
+      append_pairs(out, {{weight, in_width, width, 0, 0}}, slice, 0, in_width);
+    }
+    if (layout.projects(slice)) append_pairs(out, {whole(block.project)}, slice, 0, width);
+    append_taps(out, block, slice, layout.slices[slice]);
+    if (block.shape.stride > 1) append_pairs(out, {whole(block.skip)}, slice, 0, width);
+  }
+}
+
+// Nodes that share a tile go through their edges together. So those that need the same partitions,
+// and then those with as many edges, are neighbours in the order.
+struct NodeOrder {
+  std::vector<int32_t> nodes;
+  std::vector<int32_t> needed;  // for each place, up to its last partition with an edge
+};
+
+NodeOrder order_nodes(const FusedBlock& block, const Roles& roles, int nodes) {
+  std::vector<int32_t> needed(nodes), ranks(nodes);
+  for (int node = 0; node < nodes; ++node) {
+    const int32_t* starts = &block.edges.starts[size_t(node) * block.shape.partitions];
+    int edges = 0;
+    for (size_t place = 0; place < roles.gathered.size(); ++place) {
+      const int own = starts[roles.gathered[place] + 1] - starts[roles.gathered[place]];
+      if (own) needed[node] = int(place) + 1;
+      edges += own;
+    }
+    ranks[node] = needed[node] * nodes + std::min(edges, nodes - 1);
+  }
+  NodeOrder order{order_by_need(ranks), {}};
+  for (int node : order.nodes) order.needed.push_back(needed[node]);
+  return order;
 }
 
 struct PackedEdges {
   std::vector<Edge> edges;
   std::vector<int32_t> starts{0};
-  std::vector<int32_t> needed;  // for each node, up to its last partition with an edge
   std::vector<float> own_scale;
 };
 
-PackedEdges pack_edges(const Groups& groups, const FusedBlock& block, const Roles& roles) {
+PackedEdges pack_edges(const Groups& groups, const FusedBlock& block, const Roles& roles,
+                       const NodeOrder& order) {
   const Edges& edges = block.edges;
   PackedEdges packed;
-  for (int node = 0; node < groups.nodes; ++node) {
+  packed.own_scale.resize(groups.nodes, 1.f);
+  const auto add = [&](int source, float weight) {
+    packed.edges.push_back({source, groups.of_node[source], to_half(weight) * 0x10001u});
+  };
+  for (int node : order.nodes) {
     const int32_t* starts = &edges.starts[size_t(node) * block.shape.partitions];
-    packed.own_scale.push_back(roles.own.empty() ? 1.f : edges.weights[starts[roles.own[0]]]);
-    packed.needed.push_back(0);
-    packed.edges.push_back({node, groups.of_node[node], 1.f});
+    if (!roles.own.empty()) packed.own_scale[node] = edges.weights[starts[roles.own[0]]];
+    add(node, 1.f);
     packed.starts.push_back(int(packed.edges.size()));
-    for (size_t place = 0; place < roles.gathered.size(); ++place) {
-      const int partition = roles.gathered[place];
+    for (int partition : roles.gathered) {
       for (int edge = starts[partition]; edge < starts[partition + 1]; ++edge) {
-        const int source = edges.sources[edge];
-        packed.edges.push_back({source, groups.of_node[source], edges.weights[edge]});
-        packed.needed.back() = int(place) + 1;
+        add(edges.sources[edge], edges.weights[edge]);
       }
       packed.starts.push_back(int(packed.edges.size()));
     }
   }
+  packed.edges.emplace_back();  // the gather reads one edge ahead
   return packed;
 }
 
@@ -140,34 +201,64 @@ std::vector<float> overlay(int width, std::initializer_list<std::pair<int, Span<
   return sum;
 }
 
-HalfLinear upload_linear(const Linear& linear, Constants& constants) {
-  std::vector<Half> weight(linear.weight.size);
-  std::transform(linear.weight.begin(), linear.weight.end(), weight.begin(), to_half);
-  return {constants.upload(weight), constants.upload(linear.bias)};
+// With zeros up to whole slices, both ways.
+PackedLinear upload_linear(const Linear& linear, Constants& constants) {
+  const int slices = ceil_div(linear.columns, kSliceColumns);
+  std::vector<Half> pairs;
+  for (int slice = 0; slice < slices; ++slice) {
+    append_pairs(pairs, {whole(linear)}, slice, 0, linear.rows);
+  }
+  pad_stream(pairs);
+  return {constants.upload(pairs),
+          constants.upload(overlay(slices * kSliceColumns, {{0, linear.bias}}))};
+}
+
+GateParams gate_shape(const Groups& groups, const BlockShape& shape) {
+  GateParams gate{};
+  gate.nodes = groups.nodes;
+  gate.frames = shape.out_frames();
+  gate.width = shape.width;
+  gate.hidden = round_up(shape.hidden, kSliceColumns);
+  gate.groups = groups.count;
+  gate.bundle_groups = ceil_div(groups.count, kMostBundles);
+  gate.bundles = ceil_div(groups.count, gate.bundle_groups);
+  return gate;
 }
 
 }  // namespace
 
+std::vector<Half> to_halves(const std::vector<float>& values) {
+  std::vector<Half> halves(values.size());
+  std::transform(values.begin(), values.end(), halves.begin(), to_half);
+  return halves;
+}
+
 Layer pack_layer(const Groups& groups, const std::vector<const FusedBlock*>& branches,
-                 int multiprocessor_shared_bytes, Constants& constants) {
+                 const SharedLimits& limits, Constants& constants) {
   const Roles roles = assign_roles(branches, groups.nodes);
+  const NodeOrder order = order_nodes(*branches[0], roles, groups.nodes);
   Layer layer{};
   layer.branches = int(branches.size());
   BlockLayout& layout = layer.block.layout;
   layout.shape = branches[0]->shape;
-  layout.shape.in_width = std::max(layout.shape.in_width, kStepDepth);
+  layout.shape.in_width = std::max(layout.shape.in_width, kSliceColumns);
   layout.nodes = groups.nodes;
   layout.own_products = int(roles.own.size());
   layout.gathered = int(roles.gathered.size());
-  layout.row_warps = std::max(1, kUsualWarps / layout.slices());
+  layer.gate = gate_shape(groups, layout.shape);
 
   const int width = layout.shape.width, quarter = width / 4;
   PackedEdges edges;  // only their weights differ between branches
   for (int branch = 0; branch < layer.branches; ++branch) {
     const FusedBlock& block = *branches[branch];
-    edges = pack_edges(groups, block, roles);
+    edges = pack_edges(groups, block, roles, order);
     BlockWeights& weights = layer.block.weights[branch];
-    weights.steps = constants.upload(pack_steps(block, roles, layout));
+    std::vector<Half> pairs;
+    for (int gathered : std::set(order.needed.begin(), order.needed.end())) {
+      append_block(pairs, block, roles, gathered, layout);
+    }
+    pad_stream(pairs);
+    weights.pairs = constants.upload(pairs);
     weights.edges = constants.upload(edges.edges);
     weights.own_scale = constants.upload(edges.own_scale);
     weights.node_bias = constants.upload(block.node_bias);
@@ -176,23 +267,18 @@ Layer pack_layer(const Groups& groups, const std::vector<const FusedBlock*>& bra
                                                              {quarter, block.taps[1].bias},
                                                              {2 * quarter, block.pool_shift},
                                                              {0, block.skip.bias}}));
-    weights.pool_scale = constants.upload(block.pool_scale);
+    std::vector<float> pool_scale = overlay(3 * quarter, {{2 * quarter, block.pool_scale}});
+    pool_scale.resize(width, 1.f);
+    weights.pool_scale = constants.upload(to_halves(pool_scale));
     layer.gate.weights[branch] = {
         upload_linear(block.squeeze, constants), upload_linear(block.frame_gate, constants),
         upload_linear(block.group_gate, constants), constants.upload(block.gate_scale)};
   }
-  const Tilings tilings = plan_tiles(layout, edges.needed, multiprocessor_shared_bytes);
-  for (const Tiling& tiling : tilings.options) {
-    layer.tilings.push_back(
-        {constants.upload(tiling.tiles), int(tiling.tiles.size()), tiling.shared_bytes});
+  for (const Tiling& tiling : plan_tiles(layout, order.needed, limits)) {
+    layer.tilings.push_back({constants.upload(tiling.tiles), tiling.grid});
   }
-  layer.block.node_order = constants.upload(tilings.node_order);
+  layer.block.node_order = constants.upload(order.nodes);
   layer.block.edge_starts = constants.upload(edges.starts);
-  layer.gate.nodes = layout.nodes;
-  layer.gate.frames = layout.shape.out_frames();
-  layer.gate.chunks = layout.chunks;
-  layer.gate.width = width;
-  layer.gate.hidden = layout.shape.hidden;
   return layer;
 }
 

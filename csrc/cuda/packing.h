@@ -1,13 +1,13 @@
 // Puts fused blocks on the device in the form that the kernels read, once, at load.
 #pragma once
 
-#include "cuda/params.h"
+#include "cuda/tiling.h"
 
 namespace mpgcn::cuda {
 
 struct DeviceTiling {
   const Tile* tiles;
-  int count, shared_bytes;
+  TileGrid grid;
 };
 
 // One block of the main stream, or the same block of every branch. The parameters lack only what
@@ -20,6 +20,9 @@ struct Layer {
 };
 
 Layer pack_layer(const Groups& groups, const std::vector<const FusedBlock*>& branches,
-                 int multiprocessor_shared_bytes, Constants& constants);
+                 const SharedLimits& limits, Constants& constants);
+
+// Refuses a value that fp16 cannot hold.
+std::vector<Half> to_halves(const std::vector<float>& values);
 
 }  // namespace mpgcn::cuda

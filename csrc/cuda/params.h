@@ -10,17 +10,27 @@ namespace mpgcn::cuda {
 using Half = uint16_t;
 
 constexpr int kWarp = 32;
-constexpr int kOctet = 8;          // channels in a 16-byte access
+constexpr int kOctet = 8;          // channels in a 16-byte access, or cell
 constexpr int kStepDepth = 16;     // channels in one step of a product
 constexpr int kSliceColumns = 32;  // output channels that a warp owns
 constexpr int kMatrixRows = 16;    // rows of one matrix instruction
-constexpr int kWarpMatrices = 4;   // how many of those a warp holds
-constexpr int kWeightStages = 3;   // steps of weights in flight for each warp
-constexpr int kStepValues = kStepDepth * kSliceColumns;
+constexpr int kStepOctets = kStepDepth / kOctet, kSliceOctets = kSliceColumns / kOctet;
+constexpr int kStepValues = kStepDepth * kSliceColumns, kPairValues = 2 * kStepValues;
 constexpr int kHalo = kTapBranches;  // frames that the widest taps reach to each side
 constexpr int kMaxSlices = kMaxWidth / kSliceColumns;
-constexpr int kMaxSharedBytes = 99 << 10;  // the limit of sm_86, sm_89 and sm_120
 constexpr int kHeadSlices = 64;
+
+// The sizes of tile that the block kernel is compiled for, in matrices. Nine hold 8 × 18, 4 × 36
+// or 2 × 72 rows exactly. Each is odd, so that half of it, rounded up, holds a strided output.
+constexpr int kTileMatrices[] = {9, 5, 3};
+
+// How many warps of the block kernel a multiprocessor's registers hold.
+MPGCN_INLINE constexpr int most_warps(int matrices) {
+  return matrices > 5 ? 8 : matrices > 3 ? 12 : kMaxSlices;
+}
+
+// Cells from one octet to the next, such that two rows of four octets fall in different banks.
+MPGCN_INLINE constexpr int conflict_free_pitch(int rows) { return round_up(rows - 2, 8) + 2; }
 
 // Where one branch of one graph starts in an array. Branches are either arrays of their own, or
 // runs of channels side by side.
@@ -35,7 +45,7 @@ struct Placement {
 // A block's output before its attention is applied, which whoever reads it does.
 struct Activation {
   Half* values;  // [nodes, frames, width]
-  float* gates;  // [frames + groups, width], the groups' times the gate scale; null for a stream
+  Half* gates;   // [frames + groups, width], the groups' times the gate scale; null for a stream
   Placement values_at, gates_at;
   int width;
 };
@@ -47,108 +57,111 @@ struct StreamParams {
   const int32_t* parents;
   float* inverse_spreads;  // [clips]
   StreamNorm norms[kStreamKinds];
-  Activation out;  // kStepDepth wide, of which the second half is zero
+  Activation out;  // kStreamWidth wide
 };
 
 struct alignas(16) Edge {
   int source, source_group;
-  float weight;
+  uint32_t weights;  // the same half twice
 };
 
 // A few nodes, `count` from `first` in the block's node order, over a chunk of the frames.
 struct alignas(16) Tile {
   int first, count;
-  int chunk, first_out, out_frames;
+  int place_bits;  // a frame has 1, 2, 4 or 8 rows, at least `count`
+  int gathered;    // partitions that have edges into these nodes
+  int first_out, out_frames;
   int first_in, in_frames;  // with the halo
-  int gathered;             // partitions that have edges into these nodes
+  int pitch;                // cells from one octet to the next in shared memory
+
+  MPGCN_INLINE int places() const { return 1 << place_bits; }
+  MPGCN_INLINE int rows() const { return in_frames << place_bits; }
+  MPGCN_INLINE int frame_of(int row) const { return row >> place_bits; }
+  MPGCN_INLINE int place_of(int row) const { return row & (places() - 1); }
+  // The hidden octets are written while the spatial ones are read, to the end of their matrices.
+  MPGCN_INLINE int hidden_at(int width, int matrices) const {
+    return (width / kOctet - 1) * pitch + larger(pitch, matrices * kMatrixRows);
+  }
 };
 
-// Worked out once for each row of a tile, to keep divisions out of the epilogues.
-struct alignas(8) RowInfo {
-  uint16_t node;  // of this input row
-  // For the output row of this number: the input row at its centre, and its frame in and out.
-  uint16_t centre, frame, out_frame;
+// A slice's taps are three products. The first two are a branch each, with the tap before and the
+// tap after as a pair of steps. The third is both branches' middle taps.
+constexpr int kTapProducts = kTapBranches + 1;
+struct TapProduct {
+  int16_t first_octet, pairs;  // of the hidden channels that it reads
+};
+
+struct SliceLayout {
+  // Tiles that gather fewer partitions have weights of their own, so that none skips any.
+  int first_pair[kMaxPartitions + 1];
+  TapProduct taps[kTapProducts];
 };
 
 // A block's graph convolution is `own_products` products with each node's own features, the first
 // scaled by the node's self-loop, and then one for each of `gathered` partitions.
 struct BlockLayout {
-  BlockShape shape;  // in_width is at least kStepDepth
+  BlockShape shape;  // in_width is at least kSliceColumns
   int nodes, own_products, gathered;
-  int chunks;                        // of frames
-  int row_warps;                     // warps that share a slice of columns, each with its own rows
-  int slice_starts[kMaxSlices + 1];  // where each slice's weights start, in steps
+  SliceLayout slices[kMaxSlices];
 
-  MPGCN_INLINE int slices() const { return shape.width / kSliceColumns; }
-  MPGCN_INLINE int warps() const { return slices() * row_warps; }
-  MPGCN_INLINE int most_rows() const { return row_warps * kWarpMatrices * kMatrixRows; }
-  // In shared memory, in halves: each warp's weights, a row of zeros, RowInfos, the tile's rows.
-  MPGCN_INLINE int zeros_at() const { return warps() * kWeightStages * kStepValues; }
-  MPGCN_INLINE int table_at() const { return zeros_at() + larger(shape.in_width, shape.width); }
-  MPGCN_INLINE int rows_at() const {
-    return table_at() + most_rows() * int(sizeof(RowInfo) / sizeof(Half));
-  }
-  // An odd number of octets, so that eight rows fall in eight different banks.
-  MPGCN_INLINE int pitch(int partitions) const {
-    return larger((1 + partitions) * shape.in_width, 2 * shape.width) + kOctet;
-  }
+  MPGCN_INLINE int warps() const { return shape.width / kSliceColumns; }
   MPGCN_INLINE bool projects(int slice) const {
     return shape.stride == 1 || slice * kSliceColumns < 3 * shape.quarter();
-  }
-  // The hidden channels that a slice reads for a branch's taps: none if it has no output of it.
-  MPGCN_INLINE int first_tap_channel(int branch) const {
-    return branch * shape.quarter() / kStepDepth * kStepDepth;
-  }
-  MPGCN_INLINE int tap_steps(int slice, int branch) const {
-    const int first = branch * shape.quarter(), end = first + shape.quarter();
-    if (end <= slice * kSliceColumns || first >= (slice + 1) * kSliceColumns) return 0;
-    return ceil_div(end - first_tap_channel(branch), kStepDepth);
   }
 };
 
 struct BlockWeights {
-  const Half* steps;           // each slice's products in the order of use, as B fragments
-  const Edge* edges;           // for each node: a unit self-loop, then the gathered partitions'
+  const Half* pairs;           // each slice's products in the order of use, as B fragments
+  const Edge* edges;           // for each place: a unit self-loop, then the gathered partitions'
   const float* own_scale;      // [nodes]
   const float* node_bias;      // [nodes, width]
   const float* project_bias;   // [width]
   const float* temporal_bias;  // [width]
-  const float* pool_scale;     // [quarter]
-  const float* in_shift;       // [in_width], of the previous block's attention
+  const Half* pool_scale;      // [width], and one for the plain branch
+  const Half* in_shift;        // [in_width], of the previous block's attention
 };
 
 struct BlockParams {
   BlockLayout layout;
   const Tile* tiles;
   const int32_t* node_order;   // [nodes]
-  const int32_t* edge_starts;  // [nodes * (1 + gathered) + 1]
+  const int32_t* edge_starts;  // [nodes * (1 + gathered) + 1], in that order
   BlockWeights weights[kStreamKinds];
   Activation in, out;
-  float* node_sums;  // [branches, graphs, nodes, chunks, width]
 };
 
-struct HalfLinear {
-  const Half* weight;  // [rows, columns]
+// What a launch needs to know of one way to cut a graph into tiles.
+struct TileGrid {
+  int matrices, count, shared_bytes;
+};
+
+struct PackedLinear {
+  const Half* pairs;  // slice after slice, as B fragments
   const float* bias;
 };
 
 struct GateWeights {
-  HalfLinear squeeze, frame_gate, group_gate;
+  PackedLinear squeeze, frame_gate, group_gate;
   const float* scale;
 };
 
 struct GateParams {
-  int nodes, frames, chunks, width, hidden;
+  int graphs, nodes, frames, width;
+  int hidden;  // padded to whole slices
+  int groups, bundles, bundle_groups;
   const int32_t *group_starts, *group_members;
   GateWeights weights[kStreamKinds];
   Activation activation;
-  const float* node_sums;
+  float* sums;  // [branches, graphs, sum_rows(), width]
+
+  // The groups' means, and then each bundle's sum for each frame.
+  MPGCN_INLINE int sum_rows() const { return groups + bundles * frames; }
 };
 
 struct HeadParams {
   NetworkShape shape;
   const int32_t* group_of;
-  const float* in_shift;
+  const Half* in_shift;
   const float *weight, *bias;  // [feature_width, classes rounded up to an octet], and that many
   Activation in;
   float* sums;      // [graphs, kHeadSlices, feature_width]
@@ -158,13 +171,14 @@ struct HeadParams {
 
 Launch spread_launch(const StreamParams& params, int clips);
 Launch stream_launch(const StreamParams& params, int graphs, int branches);
-Launch block_launch(const BlockParams& params, int tiles, int shared_bytes, int graphs,
-                    int branches);
-Launch gate_launch(const GateParams& params, int groups, int graphs, int branches);
+Launch block_launch(const BlockParams& params, const TileGrid& tiles, int graphs, int branches);
+Launch sums_launch(const GateParams& params, int branches);
+Launch gate_launch(const GateParams& params, int branches);
 Launch pool_launch(const HeadParams& params, int graphs);
 Launch classify_launch(const HeadParams& params, int clips);
 
-// Lets the block kernel use kMaxSharedBytes on the current device.
-void prepare_block_kernel();
+// Let these kernels use this much shared memory on the current device.
+void allow_block_kernels(int shared_bytes);
+void allow_gate_kernel(int shared_bytes);
 
 }  // namespace mpgcn::cuda

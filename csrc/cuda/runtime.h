@@ -30,21 +30,28 @@ inline void report(cudaError_t status) {
   std::fprintf(stderr, "mpgcn: releasing a CUDA resource failed: %s\n", cudaGetErrorString(status));
 }
 
-// Makes a device current, and leaves the caller's as it was.
+inline int current_device() {
+  int device;
+  MPGCN_CHECK(cudaGetDevice(&device));
+  return device;
+}
+
+inline int current_device_attribute(cudaDeviceAttr attribute) {
+  int value;
+  MPGCN_CHECK(cudaDeviceGetAttribute(&value, attribute, current_device()));
+  return value;
+}
+
+// Makes a device current, and gives the thread back the context that it had: a host's own, a
+// device's primary one, or none.
 class OnDevice {
  public:
-  explicit OnDevice(int device) : device_(device) {
-    MPGCN_CHECK(cudaGetDevice(&previous_));
-    // Setting the device that is current would replace a host's own context with the primary one.
-    if (previous_ != device_) MPGCN_CHECK(cudaSetDevice(device));
-  }
-  ~OnDevice() {
-    if (previous_ != device_) report(cudaSetDevice(previous_));
-  }
+  explicit OnDevice(int device);
+  ~OnDevice();
   OnDevice(const OnDevice&) = delete;
 
  private:
-  int device_, previous_;
+  void* previous_;
 };
 
 template <auto Destroy>
@@ -109,6 +116,11 @@ class Constants {
   std::vector<Memory> arrays_;
 };
 
+// Without this, a kernel may have 48 KB on the current device.
+inline void allow_shared_memory(const void* kernel, int bytes) {
+  MPGCN_CHECK(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
+}
+
 // A kernel with its grid and its one parameter, which must outlive this.
 struct Launch {
   const char* name;
@@ -117,11 +129,16 @@ struct Launch {
   unsigned threads;
   unsigned shared_bytes;
   const void* params;
+  // Whether it may start before the launch before it ends. See wait_for_previous_launch.
+  bool overlaps = false;
 
-  void run(cudaStream_t stream) const {
-    void* arguments[] = {const_cast<void*>(params)};
-    MPGCN_CHECK(cudaLaunchKernel(kernel, grid, dim3(threads), arguments, shared_bytes, stream));
-  }
+  void run(cudaStream_t stream) const;
+  // The same with no overlap, to be timed.
+  Launch alone() const { return {name, kernel, grid, threads, shared_bytes, params}; }
 };
+
+// Whether the toolkit, and the code that the current device runs for this kernel, can overlap.
+bool can_overlap(const void* kernel);
+void add_overlapping_edge(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to);
 
 }  // namespace mpgcn::cuda

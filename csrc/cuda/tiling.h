@@ -7,19 +7,19 @@
 
 namespace mpgcn::cuda {
 
+// In bytes: what a multiprocessor has, and the most that one thread block may take of it.
+struct SharedLimits {
+  int multiprocessor, block;
+};
+
 struct Tiling {
   std::vector<Tile> tiles;
-  int shared_bytes = 0;
+  TileGrid grid;
 };
 
-struct Tilings {
-  std::vector<int32_t> node_order;
-  // From the largest tiles to the smallest. All cut the frames alike, so all give the same bits.
-  std::vector<Tiling> options;
-};
-
-// `gathered` has, for each node, how many partitions it needs. Sets the layout's chunks.
-Tilings plan_tiles(BlockLayout& layout, const std::vector<int32_t>& gathered,
-                   int multiprocessor_shared_bytes);
+// One for each size of tile, from the largest. All give the same bits. `gathered` has how many
+// partitions each node needs, in the block's node order, so from the most to the fewest.
+std::vector<Tiling> plan_tiles(const BlockLayout& layout, const std::vector<int32_t>& gathered,
+                               const SharedLimits& limits);
 
 }  // namespace mpgcn::cuda

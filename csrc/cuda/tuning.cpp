@@ -1,6 +1,8 @@
 // Choosing each layer's tiles for this GPU and batch.
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 
 #include "cuda/network.h"
 
@@ -8,6 +10,7 @@ namespace mpgcn::cuda {
 namespace {
 
 constexpr int kTimedRuns = 3;
+constexpr int kTileOverhead = 2;  // a guess at a tile's fixed work, in matrices
 
 size_t power_of_two_from(size_t clips) {
   size_t power = 1;
@@ -22,8 +25,9 @@ struct BlockTimer final : LaunchVisitor {
   std::vector<float> milliseconds;
   const Event start = make_event(cudaEventDefault), stop = make_event(cudaEventDefault);
 
-  void visit(const Launch& launch, const Output&) override {
-    if (std::strcmp(launch.name, "block") != 0) return;
+  void visit(const Launch& given, const Output&) override {
+    if (std::strcmp(given.name, "block") != 0) return;
+    const Launch launch = given.alone();
     float& least = milliseconds.emplace_back(INFINITY);
     for (int run = 0; run < kTimedRuns && wanted[milliseconds.size() - 1]; ++run) {
       float taken;
@@ -40,28 +44,50 @@ struct BlockTimer final : LaunchVisitor {
 
 }  // namespace
 
-// Untimed, each layer takes the largest tiles that still give every multiprocessor one.
-Network::Choices Network::choose_tilings(size_t clips) const {
+void Network::recall_tilings() {
+  const char* const setting = std::getenv("MPGCN_CUDA_TUNE");
+  if (setting && std::strcmp(setting, "0") == 0) return;
+  cudaDeviceProp gpu;
+  MPGCN_CHECK(cudaGetDeviceProperties(&gpu, current_device()));
+  std::ostringstream subject;
+  subject << gpu.name << ' ' << multiprocessors_ << ' ' << CUDART_VERSION << ' ' << shape.graphs;
+  std::vector<size_t> options;
+  for (const Layer& layer : layers_) {
+    const BlockShape& block = layer.block.layout.shape;
+    subject << ';' << layer.branches << ' ' << block.in_width << ' ' << block.width << ' '
+            << block.stride << ' ' << block.frames;
+    for (const DeviceTiling& tiling : layer.tilings) {
+      subject << ',' << tiling.grid.matrices << ' ' << tiling.grid.count << ' '
+              << tiling.grid.shared_bytes;
+    }
+    options.push_back(layer.tilings.size());
+  }
+  tuned_ = memory_.emplace(subject.str()).recall(options);
+}
+
+// Untimed, each layer takes the tiles that leave the least work to the busiest multiprocessor. That
+// is the fullest for a large batch, and those that spread over one wave for a small one.
+Choices Network::choose_tilings(size_t clips) const {
   const std::lock_guard<std::mutex> lock(tuned_mutex_);
   if (const auto found = tuned_.find(power_of_two_from(clips)); found != tuned_.end()) {
     return found->second;
   }
   Choices choices;
   for (const Layer& layer : layers_) {
-    size_t& choice = choices.emplace_back(0);
-    const size_t copies = clips * shape.graphs * layer.branches;
-    while (choice + 1 < layer.tilings.size() &&
-           layer.tilings[choice].count * copies < size_t(multiprocessors_)) {
-      ++choice;
-    }
+    const auto work = [&](const DeviceTiling& tiling) {
+      const size_t tiles = clips * shape.graphs * layer.branches * tiling.grid.count;
+      return ceil_div<size_t>(tiles, multiprocessors_) * (tiling.grid.matrices + kTileOverhead);
+    };
+    const auto least = std::min_element(layer.tilings.begin(), layer.tilings.end(),
+                                        [&](auto& a, auto& b) { return work(a) < work(b); });
+    choices.push_back(least - layer.tilings.begin());
   }
   return choices;
 }
 
 bool Network::wants_tuning(size_t clips) const {
-  const char* const setting = std::getenv("MPGCN_CUDA_TUNE");
   const std::lock_guard<std::mutex> lock(tuned_mutex_);
-  return !(setting && std::strcmp(setting, "0") == 0) && !tuned_.count(power_of_two_from(clips));
+  return memory_ && !tuned_.count(power_of_two_from(clips));
 }
 
 void Network::tune(size_t clips, void* workspace, cudaStream_t stream) const {
@@ -85,6 +111,7 @@ void Network::tune(size_t clips, void* workspace, cudaStream_t stream) const {
       }
     }
   }
+  memory_->remember(power_of_two_from(clips), best);
   const std::lock_guard<std::mutex> lock(tuned_mutex_);
   tuned_[power_of_two_from(clips)] = best;
 }

@@ -61,12 +61,13 @@ int main(int, char** arguments) try {
       {"shared-not-requested", launch(sound, {}, 32, 49 << 10)},
       {"shared-past-limit", launch(sound)},
       {"wrong-device", launch(sound)},
+      {"early-without-waiting", {"", kernel_address(sound), {}, 32, 0, &params, true}},
   };
   const std::string name = arguments[1];
   const Stream stream = make_stream();
   if (name == "shared-past-limit") {
     MPGCN_CHECK(cudaFuncSetAttribute(kernel_address(sound),
-                                     cudaFuncAttributeMaxDynamicSharedMemorySize, 100 << 10));
+                                     cudaFuncAttributeMaxDynamicSharedMemorySize, 228 << 10));
   }
   const OnDevice device(name == "wrong-device");
   cases.at(name).run(stream.get());

@@ -1,14 +1,16 @@
 // Runs a plan with no Python, for qemu and the sanitizers.
 //   run_plan MODE PLAN POSES OBJECTS OUTPUT
-// MODE is fp32 or bf16 for the CPU, cuda, cuda-streams or plugin. The arrays are raw float32, and
-// the output is the logits and then the features.
+// MODE is fp32 or bf16 for the CPU, cuda, cuda-streams, cuda-contexts or plugin. The arrays are raw
+// float32, and the output is the logits and then the features.
 #include <fstream>
 #include <iostream>
+#include <thread>
 
 #include "core/error.h"
 #include "cpu/cpu_engine.h"
 #include "read_file.h"
 #ifdef MPGCN_CUDA_BUILD
+#include "emulator.h"
 #include "trt/plugin_model.h"
 #endif
 
@@ -48,6 +50,26 @@ void run_on_streams(const Plan& plan, const Batch& host) {
   MPGCN_CHECK(cudaStreamSynchronize(streams[0].get()));
 }
 
+// On the second device, from threads with no context and with a host's own on either device.
+void run_in_contexts(const Plan& plan, const Batch& batch) {
+  auto engine = std::make_unique<cuda::CudaEngine>(plan, 1);
+  const emulator::Context on_first{0}, on_second{1};
+  bool kept = !emulator::current_context;
+  const auto in_thread = [&](const emulator::Context* context, const auto& work) {
+    std::thread([&] {
+      emulator::current_context = context;
+      work();
+      kept = kept && emulator::current_context == context;
+    }).join();
+  };
+  for (const emulator::Context* context : {&on_first, &on_second, {}}) {
+    in_thread(context, [&] { engine->run(batch); });
+  }
+  in_thread(nullptr, [&] { engine.reset(); });
+  if (!kept) fail(ErrorKind::kDevice, "the engine changed a thread's context");
+  if (emulator::has_context(0)) fail(ErrorKind::kDevice, "the engine made a context on GPU 0");
+}
+
 // The plugin's logic, in the order in which TensorRT calls it, with no TensorRT. It gives no
 // features.
 void run_as_plugin(const std::vector<char>& bytes, const ClipShape& clip, const Batch& host) {
@@ -77,6 +99,7 @@ void run(const std::string& mode, const std::vector<char>& bytes, const Batch& b
 #ifdef MPGCN_CUDA_BUILD
   if (mode == "plugin") return run_as_plugin(bytes, plan.shape.clip, batch);
   if (mode == "cuda") return cuda::CudaEngine(plan, 0).run(batch);
+  if (mode == "cuda-contexts") return run_in_contexts(plan, batch);
   if (mode == "cuda-streams") return run_on_streams(plan, batch);
 #endif
   const std::unique_ptr<Engine> engine = cpu::make_engine(plan, parse_precision(mode), 2);

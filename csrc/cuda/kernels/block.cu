@@ -1,30 +1,35 @@
 // One whole MP-GCN block in one launch:
 //   previous gate → sums along edges → graph convolution → projections → taps, max-pool, skip.
 //
-// A thread block owns a tile: a few nodes over all frames, or over a chunk of them with a halo.
-// The tile's rows stay in shared memory throughout, first as [own | gathered partitions] and then
-// as [spatial output | hidden], so a block's only traffic is its input and its output. A warp owns
-// 32 columns of every product. Taps, strides and zero padding are just the row addresses that it
-// hands to ldmatrix. The grid is (tiles, graphs, branches).
+// A thread block owns a tile: 1, 2, 4 or 8 nodes over all frames, or over a chunk of them with a
+// halo. The tile stays in shared memory throughout, first as [own | gathered partitions] and then
+// as [spatial output | hidden]. A warp owns 32 columns of every product, over all the rows.
+//
+// Rows go node by node within a frame, and a lane's rows are eight apart. So they are all of one
+// node, whose bias it loads once, and a tap is a shift by a few rows. Zeros between the hidden
+// octets pad the clip. The number of rows and the stride are fixed at compile time: a tile with
+// fewer rows multiplies whatever follows them, and drops the results.
+// The grid is (tiles, graphs, branches).
+#include <iterator>
+
 #include "cuda/kernels/gather.cuh"
-#include "cuda/kernels/warp_product.cuh"
 
 namespace mpgcn::cuda {
 namespace {
 
-MPGCN_DEVICE float2 load_pair(const float* from) { return read<float2>(from); }
-
-MPGCN_DEVICE float2 load_pair(const Half* from) { return unpack_halves(read<uint32_t>(from)); }
-
-MPGCN_DEVICE void store_pair(Half* to, float low, float high) { write(to, pack_halves(low, high)); }
-
+template <int Matrices, int Stride>
 struct TileWork {
+  using Product = WarpProduct<Matrices>;
+  using OutProduct = WarpProduct<ceil_div(Matrices, Stride), Stride>;
+
   const BlockParams& p;
   const BlockLayout& layout;
   const BlockShape& shape;
   const BlockWeights& weights;
   const Tile tile;
-  const int pitch, slice, row_warp;
+  const int slice, channel;  // this warp's, and this lane's first
+  const int place, node;     // places that the tile lacks repeat its last node
+  uint4 *const spatial, *const hidden;
 
   MPGCN_DEVICE explicit TileWork(const BlockParams& params)
       : p(params),
@@ -32,194 +37,179 @@ struct TileWork {
         shape(layout.shape),
         weights(p.weights[blockIdx.z]),
         tile(p.tiles[blockIdx.x]),
-        pitch(layout.pitch(tile.gathered)),
-        slice(threadIdx.x / kWarp % layout.slices()),
-        row_warp(threadIdx.x / kWarp / layout.slices()) {}
-
-  MPGCN_DEVICE int offset_of(int row) const { return layout.rows_at() + row * pitch; }
-  MPGCN_DEVICE Half* row_at(int row) const { return shared_memory<Half>() + offset_of(row); }
-  MPGCN_DEVICE RowInfo& info(int row) const {
-    return reinterpret_cast<RowInfo*>(shared_memory<Half>() + layout.table_at())[row];
-  }
-
-  MPGCN_DEVICE void fill_zeros_and_table() const {
-    const int thread = threadIdx.x;
-    for (int c = layout.zeros_at() + thread * kOctet; c < layout.table_at();
-         c += blockDim.x * kOctet) {
-      store(shared_memory<Half>() + c, Octet{});
-    }
-    for (int row = thread; row < tile.count * tile.in_frames; row += blockDim.x) {
-      const int out_frame = tile.first_out + row % tile.out_frames,
-                frame = out_frame * shape.stride;
-      const int centre = row / tile.out_frames * tile.in_frames + frame - tile.first_in;
-      info(row) = {uint16_t(p.node_order[tile.first + row / tile.in_frames]), uint16_t(centre),
-                   uint16_t(frame), uint16_t(out_frame)};
-    }
-  }
-
-  MPGCN_DEVICE WarpProduct product(int frames) const {
-    return WarpProduct(tile.count * frames, row_warp, layout.row_warps, slice);
-  }
+        slice(warp_index()),
+        channel(lane_octet(slice) * kOctet),
+        place(tile.first + smaller(tile.place_of(first_lane_row()), tile.count - 1)),
+        node(p.node_order[place]),
+        spatial(shared_memory<uint4>()),
+        hidden(spatial + tile.hidden_at(shape.width, Matrices)) {}
 
   MPGCN_DEVICE WeightStream start_weights() const {
-    const int first = layout.slice_starts[slice], depth = shape.in_width / kStepDepth;
-    return WeightStream(
-        shared_memory<Half>() + threadIdx.x / kWarp * kWeightStages * kStepValues,
-        weights.steps + size_t(first) * kStepValues, layout.slice_starts[slice + 1] - first,
-        (layout.own_products + tile.gathered) * depth, (layout.gathered - tile.gathered) * depth);
+    return WeightStream(weights.pairs +
+                        layout.slices[slice].first_pair[tile.gathered] * kPairValues);
+  }
+
+  MPGCN_DEVICE uint4* lane_cells(uint4* plane) const {
+    return plane + lane_octet(slice) * tile.pitch;
+  }
+
+  // Sets this lane's cells of a plane to value(which of its rows, cell).
+  template <class Value>
+  MPGCN_DEVICE void fill(uint4* plane, const Value& value) const {
+    uint4* const cells = lane_cells(plane) + first_lane_row();
+    const int rows_left = tile.rows() - first_lane_row();
+#pragma unroll
+    for (int row = 0; row < Product::kLaneRows; ++row) {
+      uint4* const cell = cells + row * kLaneRowStep;
+      if (row * kLaneRowStep < rows_left) write(cell, value(row, cell));
+    }
   }
 
   MPGCN_DEVICE void convolve_graph(WeightStream& stream) const {
-    WarpProduct z = product(tile.in_frames);
-    for (int term = 0; term < layout.own_products + tile.gathered; ++term) {
-      const int channel = larger(0, term + 1 - layout.own_products) * shape.in_width;
-      z.add(stream, shape.in_width / kStepDepth, layout.zeros_at(),
-            [&](int row) { return offset_of(row) + channel; });
-      if (term > 0 || layout.own_products == 0) continue;
-      z.visit([&](int row) {
-        const float scale = weights.own_scale[info(row).node];
-        return [scale](int, float& low, float& high) { low *= scale, high *= scale; };
-      });
+    const int pairs = shape.in_width / kSliceColumns, plane = shape.in_width / kOctet * tile.pitch;
+    const float own_scale = weights.own_scale[node];
+    const Octet bias = load(weights.node_bias + node * shape.width + channel);
+    const uint4* const own = spatial + fragment_row();
+    Product z(Octet{});
+    if (layout.own_products > 0) z.add(stream, pairs, along_channels(own, tile.pitch));
+    z.scale_and_shift(own_scale, bias);
+#pragma unroll 1
+    for (int term = smaller(1, layout.own_products); term < layout.own_products + tile.gathered;
+         ++term) {
+      const int partition = larger(0, term + 1 - layout.own_products);
+      z.add(stream, pairs, along_channels(own + partition * plane, tile.pitch));
     }
     __syncthreads();  // the output replaces what other warps are reading
-    z.visit([&](int row) {
-      const float* const bias = weights.node_bias + info(row).node * shape.width;
-      return
-          [bias, own = row_at(row), identity = shape.identity_skip](int c, float low, float high) {
-            const float2 shift = load_pair(bias + c),
-                         skip = identity ? load_pair(own + c) : float2{0, 0};
-            store_pair(own + c, relu(low + shift.x + skip.x), relu(high + shift.y + skip.y));
-          };
+    fill(spatial, [&](int row, const uint4* cell) {
+      const uint4 skip = shape.identity_skip ? read<uint4>(cell) : uint4{};
+      return multiply_add_relu(skip, repeated(kOnes), pack(z.octet(row)));
     });
+  }
+
+  // Before and after each hidden octet that taps or the max-pool read. What they read is never
+  // negative, so a zero changes no maximum.
+  MPGCN_DEVICE void pad_with_zeros() const {
+#pragma unroll 1
+    for (int octet = int(threadIdx.x) - 1; octet < 3 * shape.quarter() / kOctet;
+         octet += blockDim.x) {
+#pragma unroll 1
+      for (int row = tile.rows(); row < tile.pitch; ++row) {
+        write(hidden + octet * tile.pitch + row, uint4{});
+      }
+    }
   }
 
   MPGCN_DEVICE void project(WeightStream& stream) const {
     if (!layout.projects(slice)) return;
-    WarpProduct hidden = product(tile.in_frames);
-    hidden.add(stream, shape.width / kStepDepth, layout.zeros_at(),
-               [&](int row) { return offset_of(row); });
-    hidden.visit([&](int row) {
-      return [&, out = row_at(row) + shape.width](int c, float low, float high) {
-        const float2 bias = load_pair(weights.project_bias + c);
-        low += bias.x, high += bias.y;
-        const bool plain = c >= 3 * shape.quarter();
-        store_pair(out + c, plain ? low : relu(low), plain ? high : relu(high));
-      };
-    });
+    Product h(load(weights.project_bias + channel));
+    h.add(stream, layout.warps(), along_channels(spatial + fragment_row(), tile.pitch));
+    const bool plain = channel >= 3 * shape.quarter();
+    const uint4 least = repeated(plain ? kMinusInfinities : 0);
+    fill(hidden, [&](int row, const uint4*) { return greater(pack(h.octet(row)), least); });
   }
 
-  MPGCN_DEVICE void convolve_frames(WeightStream& stream) const {
-    WarpProduct x = product(tile.out_frames);
+  // The input row at the centre of an output row.
+  MPGCN_DEVICE int centre_of(int row) const {
+    const int frame = (tile.first_out + tile.frame_of(row)) * Stride - tile.first_in;
+    return frame * tile.places() + tile.place_of(row);
+  }
+
+  MPGCN_DEVICE OutProduct convolve_frames(WeightStream& stream) const {
+    OutProduct x(load(weights.temporal_bias + channel));
+    const int centre = centre_of(fragment_row());
 #pragma unroll 1
-    for (int tap = 0; tap < kTapBranches * kTaps; ++tap) {
-      const int branch = tap / kTaps, shift = (tap % kTaps - 1) * (branch + 1);
-      const int steps = layout.tap_steps(slice, branch);
-      if (steps == 0) continue;
-      x.add(stream, steps, layout.zeros_at(), [&](int row) {
-        const RowInfo own = info(row);
-        if (own.frame + shift < 0 || own.frame + shift >= shape.frames) return layout.zeros_at();
-        return offset_of(own.centre + shift) + shape.width + layout.first_tap_channel(branch);
-      });
+    for (int index = 0; index < kTapProducts; ++index) {
+      const TapProduct taps = layout.slices[slice].taps[index];
+      LeftSide left = along_channels(hidden + taps.first_octet * tile.pitch + centre, tile.pitch);
+      if (index < kTapBranches) {
+        const int reach = (index + 1) * tile.places();
+        left = {left.first - reach, 2 * reach, kStepOctets * tile.pitch};
+      }
+      if (taps.pairs > 0) x.add(stream, taps.pairs, left);
     }
-    if (shape.stride > 1) {
-      x.add(stream, shape.width / kStepDepth, layout.zeros_at(),
-            [&](int row) { return offset_of(info(row).centre); });
-      __syncthreads();  // the output replaces what other warps are reading
-    }
-    x.visit([&](int row) {
-      return [&, own = row_at(info(row).centre)](int c, float low, float high) {
-        const float2 bias = load_pair(weights.temporal_bias + c);
-        const float2 skip = shape.stride == 1 ? load_pair(own + c) : float2{0, 0};
-        store_pair(own + c, low + bias.x + skip.x, high + bias.y + skip.y);
-      };
-    });
+    if (Stride > 1) x.add(stream, layout.warps(), along_channels(spatial + centre, tile.pitch));
+    return x;
   }
 
-  // The max-pool branch, and the plain one where it is not part of the skip's product.
-  MPGCN_DEVICE void add_unconvolved() const {
-    const int quarter = shape.quarter(), octets = (shape.stride == 1 ? 2 : 1) * quarter / kOctet;
-    for (int item = threadIdx.x; item < tile.count * tile.out_frames * octets; item += blockDim.x) {
-      const RowInfo row = info(item / octets);
-      const int c = item % octets * kOctet;
-      Half* const out = row_at(row.centre) + 2 * quarter + c;
-      const Half* const hidden = out + shape.width;
-      Octet branch = load(hidden), sum = load(out);
-      if (c < quarter) {
-        const Octet before = load(row.frame > 0 ? hidden - pitch : hidden);
-        const Octet after = load(row.frame + 1 < shape.frames ? hidden + pitch : hidden);
-        const Octet scale = load(weights.pool_scale + c);
+  // Adds the max-pool branch, and the plain one and the skip where they were not a product.
+  MPGCN_DEVICE void write_out(OutProduct& x) const {
+    constexpr int kRows = OutProduct::kLaneRows, kStep = Stride * kLaneRowStep;
+    const int centre = centre_of(first_lane_row());
+    uint4 out[kRows];
 #pragma unroll
-        for (int i = 0; i < kOctet; ++i) {
-          branch.value[i] =
-              scale.value[i] * fmaxf(branch.value[i], fmaxf(before.value[i], after.value[i]));
-        }
+    for (int row = 0; row < kRows; ++row) out[row] = pack(x.octet(row));
+    const bool plain = channel >= 3 * shape.quarter();
+    if (channel >= 2 * shape.quarter() && (Stride == 1 || !plain)) {
+      const int reach = plain ? 0 : tile.places();  // the plain branch is a pool of one frame
+      const uint4 scale = load_bits(weights.pool_scale + channel);
+#pragma unroll
+      for (int row = 0; row < kRows; ++row) {
+        const uint4* const cell = lane_cells(hidden) + centre + row * kStep;
+        const uint4 sides = greater(read<uint4>(cell - reach), read<uint4>(cell + reach));
+        out[row] = multiply_add(scale, greater(read<uint4>(cell), sides), out[row]);
       }
-      add_scaled(sum, 1.f, branch);
-      store(out, sum);
     }
-  }
-
-  MPGCN_DEVICE void write_out() const {
-    const int octets = shape.width / kOctet, pairs = shape.width / 2;
-    Half* const values = p.out.values + p.out.values_at.at(blockIdx.y, blockIdx.z);
-    for (int item = threadIdx.x; item < tile.count * tile.out_frames * octets; item += blockDim.x) {
-      const RowInfo row = info(item / octets);
-      const int c = item % octets * kOctet;
-      const int track_row = info(row.centre).node * shape.out_frames() + row.out_frame;
-      write(values + track_row * p.out.width + c, load_bits(row_at(row.centre) + c));
-    }
-    const size_t graph = size_t(blockIdx.z) * gridDim.y + blockIdx.y;
-    for (int item = threadIdx.x; item < tile.count * pairs; item += blockDim.x) {
-      const int first = info(item / pairs * tile.out_frames).centre, c = item % pairs * 2;
-      const Half* track = row_at(first) + c;
-      float2 sum = {0, 0};
-      for (int frame = 0; frame < tile.out_frames; ++frame, track += shape.stride * pitch) {
-        const float2 x = load_pair(track);
-        sum.x += x.x, sum.y += x.y;
+    const int frame = tile.first_out + tile.frame_of(first_lane_row());
+    Half* const track = p.out.values + p.out.values_at.at(blockIdx.y, blockIdx.z) +
+                        (node * ceil_div(shape.frames, Stride) + frame) * p.out.width + channel;
+    const unsigned step = tile.frame_of(kLaneRowStep) * p.out.width;
+    const int rows_left = tile.out_frames * tile.places() - first_lane_row();
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      if (Stride == 1) {
+        const uint4 skip = read<uint4>(lane_cells(spatial) + centre + row * kStep);
+        out[row] = multiply_add(skip, repeated(kOnes), out[row]);
       }
-      const size_t row = (graph * layout.nodes + info(first).node) * layout.chunks + tile.chunk;
-      write(p.node_sums + row * shape.width + c, sum);
+      if (row * kLaneRowStep < rows_left) write(track + row * step, out[row]);
     }
   }
 };
 
-__global__ void __launch_bounds__(kMaxSlices* kWarp)
+template <int Matrices, int Stride>
+__global__ void __launch_bounds__(most_warps(Matrices) * kWarp, 1)
     block_kernel(const __grid_constant__ BlockParams params) {
-  const TileWork work(params);
-  WeightStream stream = work.start_weights();
-  work.fill_zeros_and_table();
+  const TileWork<Matrices, Stride> work(params);
+  wait_for_previous_launch();
   if (params.in.gates) {
-    gather<true>(params, work.tile, work.row_at(0), work.pitch);
+    gather<Matrices, true>(params, work.tile, work.place);
   } else {
-    gather<false>(params, work.tile, work.row_at(0), work.pitch);
+    gather<Matrices, false>(params, work.tile, work.place);
   }
+  WeightStream stream = work.start_weights();
   __syncthreads();
   work.convolve_graph(stream);
+  work.pad_with_zeros();
   __syncthreads();
   work.project(stream);
   __syncthreads();
-  work.convolve_frames(stream);
-  __syncthreads();
-  work.add_unconvolved();
-  __syncthreads();
-  work.write_out();
+  auto sums = work.convolve_frames(stream);
+  work.write_out(sums);
+}
+
+template <size_t Size = 0>
+const void* block_kernel_for(int matrices, int stride) {
+  constexpr int kMatrices = kTileMatrices[Size];
+  if constexpr (Size + 1 < std::size(kTileMatrices)) {
+    if (matrices != kMatrices) return block_kernel_for<Size + 1>(matrices, stride);
+  }
+  return kernel_address(stride == 1 ? block_kernel<kMatrices, 1> : block_kernel<kMatrices, 2>);
 }
 
 }  // namespace
 
-Launch block_launch(const BlockParams& params, int tiles, int shared_bytes, int graphs,
-                    int branches) {
+Launch block_launch(const BlockParams& params, const TileGrid& tiles, int graphs, int branches) {
   return {"block",
-          kernel_address(block_kernel),
-          dim3(tiles, graphs, branches),
+          block_kernel_for(tiles.matrices, params.layout.shape.stride),
+          dim3(tiles.count, graphs, branches),
           unsigned(params.layout.warps() * kWarp),
-          unsigned(shared_bytes),
+          unsigned(tiles.shared_bytes),
           &params};
 }
 
-void prepare_block_kernel() {
-  MPGCN_CHECK(cudaFuncSetAttribute(kernel_address(block_kernel),
-                                   cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxSharedBytes));
+void allow_block_kernels(int shared_bytes) {
+  for (int matrices : kTileMatrices) {
+    for (int stride : {1, 2}) allow_shared_memory(block_kernel_for(matrices, stride), shared_bytes);
+  }
 }
 
 }  // namespace mpgcn::cuda

@@ -70,11 +70,14 @@ template <class Pass, class M>
 __global__ void __launch_bounds__(kSumThreads, 1)
     frame_pass_kernel(const __grid_constant__ PassCall p) {
   const int width = p.grid.width;
-  sum_rows_of<Pass::kCount, 1>(
+  sum_in_teams<Pass::kCount>(
       p.grid.nodes, width,
-      [&](Octet* sums, int node, int c) {
-        asm volatile("" ::: "memory");  // or the statistics are held in registers, which spill
-        Pass::template run<M>(p, Row(p.grid, blockIdx.x, node), c, sums);
+      [&](Octet* sums, int node, int step, int c) {
+#pragma unroll 1
+        for (; node < p.grid.nodes; node += step) {
+          asm volatile("" ::: "memory");  // or the statistics are held in registers, which spill
+          Pass::template run<M>(p, Row(p.grid, blockIdx.x, node), c, sums);
+        }
       },
       [&](int n, int c, float total) {
         p.sums[(size_t(blockIdx.x) * Pass::kCount + n) * width + c] = total;

@@ -7,6 +7,7 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
+#include <cstring>
 
 namespace mpgcn::cuda {
 
@@ -61,22 +62,58 @@ __device__ __forceinline__ void multiply_matrices(float (&sums)[4], const uint32
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+template <class To, class From>
+__device__ __forceinline__ To same_bits(const From& from) {
+  To to;
+  memcpy(static_cast<void*>(&to), &from, sizeof to);
+  return to;
+}
+
 // Rounds to nearest; what is too large becomes infinite.
 __device__ __forceinline__ uint32_t pack_halves(float low, float high) {
-  const __half2_raw pair = __floats2half2_rn(low, high);
-  return pair.x | uint32_t(pair.y) << 16;
+  return same_bits<uint32_t>(__floats2half2_rn(low, high));
 }
 
 __device__ __forceinline__ uint32_t pack_bfloats(float low, float high) {
-  const __nv_bfloat162_raw pair = __floats2bfloat162_rn(low, high);
-  return pair.x | uint32_t(pair.y) << 16;
+  return same_bits<uint32_t>(__floats2bfloat162_rn(low, high));
 }
 
 __device__ __forceinline__ float2 unpack_halves(uint32_t bits) {
-  __half2_raw pair;
-  pair.x = uint16_t(bits);
-  pair.y = uint16_t(bits >> 16);
-  return __half22float2(pair);
+  return __half22float2(same_bits<__half2>(bits));
+}
+
+// On both halves of each word, rounded once. All three keep NaN.
+__device__ __forceinline__ uint32_t fma_halves(uint32_t a, uint32_t b, uint32_t c) {
+  return same_bits<uint32_t>(
+      __hfma2(same_bits<__half2>(a), same_bits<__half2>(b), same_bits<__half2>(c)));
+}
+
+__device__ __forceinline__ uint32_t fma_relu_halves(uint32_t a, uint32_t b, uint32_t c) {
+  return same_bits<uint32_t>(
+      __hfma2_relu(same_bits<__half2>(a), same_bits<__half2>(b), same_bits<__half2>(c)));
+}
+
+__device__ __forceinline__ uint32_t max_halves(uint32_t a, uint32_t b) {
+  return same_bits<uint32_t>(__hmax2_nan(same_bits<__half2>(a), same_bits<__half2>(b)));
+}
+
+// From the approximate exponential and reciprocal, which are far finer than fp16.
+__device__ __forceinline__ float sigmoid(float x) { return __fdividef(1.f, 1.f + __expf(-x)); }
+
+// Through a shuffle, so that the compiler knows that a branch on it does not divide the warp.
+__device__ __forceinline__ int warp_index() { return __shfl_sync(~0u, threadIdx.x / 32, 0); }
+
+// The assembler moves no load across this. It would otherwise sink those that only the next turn
+// of a loop needs to the end of this turn, where nothing hides their latency.
+__device__ __forceinline__ void keep_loads_in_place() { __syncwarp(); }
+
+// A launch that overlaps the one before may start early, and must call this in every thread before
+// it touches anything but constants. It then lets the next launch start early in its turn.
+__device__ __forceinline__ void wait_for_previous_launch() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
 }
 
 // One access of a whole T, which the emulator can count.

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int kSpreadThreads = 512, kStreamThreads = 256;
 
+// Always the first launch, so it overlaps none.
 __global__ void __launch_bounds__(kSpreadThreads)
     spread_kernel(const __grid_constant__ StreamParams p) {
   SpreadSums* const partial = shared_memory<SpreadSums>();
@@ -28,6 +29,7 @@ __global__ void __launch_bounds__(kSpreadThreads)
 
 __global__ void __launch_bounds__(kStreamThreads)
     stream_kernel(const __grid_constant__ StreamParams p) {
+  wait_for_previous_launch();
   const ClipShape& shape = p.clip;
   const int row = blockIdx.x * kStreamThreads + threadIdx.x;
   if (row >= p.nodes * shape.frames) return;
@@ -39,9 +41,7 @@ __global__ void __launch_bounds__(kStreamThreads)
                       shape.scaled ? p.inverse_spreads[clip] : 1.f};
   Octet x;
   view.stream(p.norms[blockIdx.z], row % shape.frames, person, point, p.parents[point], x.value);
-  Half* const out = p.out.values + p.out.values_at.at(blockIdx.y, blockIdx.z) + row * kStepDepth;
-  store(out, x);
-  store(out + kOctet, Octet{});
+  store(p.out.values + p.out.values_at.at(blockIdx.y, blockIdx.z) + row * kStreamWidth, x);
 }
 
 }  // namespace

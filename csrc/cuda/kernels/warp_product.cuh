@@ -1,119 +1,115 @@
-// A warp's share of a matrix product on tensor cores: 32 columns of up to 64 rows. The left side
-// is in shared memory, and the right side streams in behind the arithmetic.
+// A warp's share of a matrix product on tensor cores: 32 columns of `Matrices` × 16 rows.
+//
+// The left side is in shared memory as cells of one octet, with the rows of an octet next to one
+// another. So a row's address is a constant away from the first row's, whatever the widths. The
+// right side goes from global memory straight into registers. packing.cpp orders its columns so
+// that lane l ends with one whole octet, number l % 4, of rows l / 4, l / 4 + 8, and so on.
 #pragma once
 
 #include "cuda/kernels/octet.cuh"
 
 namespace mpgcn::cuda {
 
-// A ring of asynchronous copies. The weights are packed as fragments, so each lane copies just what
-// it will itself read, and no barrier is needed. It runs on from one product into the next.
+constexpr int kLaneRowStep = kWarp / kSliceOctets;
+
+MPGCN_DEVICE int first_lane_row() { return threadIdx.x % kWarp / kSliceOctets; }
+MPGCN_DEVICE int lane_octet(int slice) { return slice * kSliceOctets + threadIdx.x % kSliceOctets; }
+
+// Which row, and which of a step's two octets, this lane names to ldmatrix.
+MPGCN_DEVICE int fragment_row() { return threadIdx.x % kMatrixRows; }
+MPGCN_DEVICE int fragment_octet() { return threadIdx.x % kWarp / kMatrixRows; }
+
+// Holds a pair of steps, and loads each again as soon as it is used. It runs on from one product
+// into the next, and at last one pair past the end.
 class WeightStream {
  public:
-  // Of the `count` steps at `steps`, `gap` are left out from step `gap_at`.
-  MPGCN_DEVICE WeightStream(Half* ring, const Half* steps, int count, int gap_at, int gap)
-      : ring_(ring + threadIdx.x % kWarp * kOctet),
-        steps_(steps + threadIdx.x % kWarp * kOctet),
-        count_(count),
-        gap_at_(gap_at),
-        gap_(gap) {
-#pragma unroll
-    for (int stage = 0; stage < kWeightStages; ++stage) refill();
+  MPGCN_DEVICE explicit WeightStream(const Half* pair)
+      : pair_(pair + threadIdx.x % kWarp * kOctet) {
+    load_step(0);
+    load_step(1);
   }
 
-  MPGCN_DEVICE void read(uint4 (&fragments)[2]) const {
-    wait_for_copies<kWeightStages - 1>();
-    fragments[0] = load_bits(ring_ + stage_);
-    fragments[1] = load_bits(ring_ + stage_ + kStepValues / 2);
+  MPGCN_DEVICE void load_step(int step) {
+    fragments[step][0] = load_bits(pair_ + step * kStepValues);
+    fragments[step][1] = load_bits(pair_ + step * kStepValues + kStepValues / 2);
+    if (step == 1) pair_ += kPairValues;
   }
 
-  // Gives the stage that was just used to the next step.
-  MPGCN_DEVICE void refill() {
-    if (next_ == gap_at_) next_ += gap_;
-    if (next_ < count_) {
-      const Half* from = steps_ + next_ * kStepValues;
-      copy_async(ring_ + stage_, from);
-      copy_async(ring_ + stage_ + kStepValues / 2, from + kStepValues / 2);
-    }
-    commit_copies();
-    ++next_;
-    stage_ = stage_ == (kWeightStages - 1) * kStepValues ? 0 : stage_ + kStepValues;
-  }
+  uint4 fragments[2][2];
 
  private:
-  Half* const ring_;
-  const Half* const steps_;
-  const int count_, gap_at_, gap_;
-  int next_ = 0, stage_ = 0;
+  const Half* pair_;
 };
 
-// The warps that share a slice of columns take turns at the matrices of 16 rows.
+// Where a product's left side lies, in cells: this lane's part of the first step, then how far on
+// the second step of a pair is, and the next pair.
+struct LeftSide {
+  const uint4* first;
+  int second_step, next_pair;
+};
+
+// The usual one: channel after channel from `rows`, in octets that are `pitch` apart.
+MPGCN_DEVICE LeftSide along_channels(const uint4* rows, int pitch) {
+  return {rows + fragment_octet() * pitch, kStepOctets * pitch, kSliceOctets * pitch};
+}
+
+// Each matrix starts `Stride` × 16 rows after the one before.
+template <int Matrices, int Stride = 1>
 class WarpProduct {
  public:
-  static constexpr int kColumnOctets = kSliceColumns / kOctet;
+  static constexpr int kLaneRows = 2 * Matrices;
 
-  MPGCN_DEVICE WarpProduct(int rows, int row_warp, int row_warps, int slice)
-      : rows_(rows),
-        first_row_(row_warp * kMatrixRows),
-        row_step_(row_warps * kMatrixRows),
-        first_column_(slice * kSliceColumns) {}
-
-  // Adds `steps` steps. locate(row) is where that row's first channel is in shared memory, and
-  // `zeros` serves for the rows past the end.
-  template <class Locate>
-  MPGCN_DEVICE void add(WeightStream& weights, int steps, int zeros, const Locate& locate) {
-    const int lane = threadIdx.x % kWarp;
-    int offsets[kWarpMatrices], matrices = 0;
+  MPGCN_DEVICE explicit WarpProduct(const Octet& bias) {
 #pragma unroll
-    for (int m = 0; m < kWarpMatrices; ++m) {
-      const int row = first_row_ + m * row_step_ + lane % kMatrixRows;
-      matrices += first_row_ + m * row_step_ < rows_;
-      offsets[m] = (row < rows_ ? locate(row) : zeros) + lane / kMatrixRows * kOctet;
-    }
-    const Half* left = shared_memory<Half>();
-#pragma unroll 1
-    for (int step = 0; step < steps; ++step, left += kStepDepth) {
-      uint4 right[2];
-      weights.read(right);
-      uint32_t a[2][4];  // one is multiplied while the next loads
-      load_matrices(a[0], left + offsets[0]);
+    for (int row = 0; row < kLaneRows; ++row) {
 #pragma unroll
-      for (int m = 0; m < kWarpMatrices; ++m) {
-        if (m >= matrices) break;
-        if (m + 1 < kWarpMatrices) load_matrices(a[(m + 1) % 2], left + offsets[m + 1]);
-        multiply_matrices(sums_[m][0], a[m % 2], right[0].x, right[0].y);
-        multiply_matrices(sums_[m][1], a[m % 2], right[0].z, right[0].w);
-        multiply_matrices(sums_[m][2], a[m % 2], right[1].x, right[1].y);
-        multiply_matrices(sums_[m][3], a[m % 2], right[1].z, right[1].w);
-      }
-      weights.refill();
+      for (int c = 0; c < kOctet; ++c) sum(row, c) = bias.value[c];
     }
   }
 
-  // For each row that this lane holds part of, start_row(row) gives a function, which is called
-  // with (column, sum, the next column's sum) and may change the sums.
-  template <class StartRow>
-  MPGCN_DEVICE void visit(const StartRow& start_row) {
-    const int lane = threadIdx.x % kWarp;
+  // At least one pair.
+  MPGCN_DEVICE void add(WeightStream& weights, int pairs, LeftSide left) {
+#pragma unroll 1
+    do {
 #pragma unroll
-    for (int m = 0; m < kWarpMatrices; ++m) {
+      for (int step = 0; step < 2; ++step) {
+        const uint4* const right = weights.fragments[step];
 #pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        const int row = first_row_ + m * row_step_ + half * (kMatrixRows / 2) + lane / 4;
-        if (row >= rows_) continue;
-        const auto visit_pair = start_row(row);
-#pragma unroll
-        for (int n = 0; n < kColumnOctets; ++n) {
-          float* const pair = sums_[m][n] + 2 * half;
-          visit_pair(first_column_ + n * kOctet + lane % 4 * 2, pair[0], pair[1]);
+        for (int m = 0; m < Matrices; ++m) {
+          uint32_t a[4];
+          load_matrices(a, left.first + step * left.second_step + m * Stride * kMatrixRows);
+          multiply_matrices(sums_[m][0], a, right[0].x, right[0].y);
+          multiply_matrices(sums_[m][1], a, right[0].z, right[0].w);
+          multiply_matrices(sums_[m][2], a, right[1].x, right[1].y);
+          multiply_matrices(sums_[m][3], a, right[1].z, right[1].w);
         }
+        weights.load_step(step);
+        if (step == 0) keep_loads_in_place();
       }
+      left.first += left.next_pair;
+    } while (--pairs);
+  }
+
+  MPGCN_DEVICE void scale_and_shift(float scale, const Octet& shift) {
+#pragma unroll
+    for (int row = 0; row < kLaneRows; ++row) {
+#pragma unroll
+      for (int c = 0; c < kOctet; ++c) sum(row, c) = fmaf(sum(row, c), scale, shift.value[c]);
     }
+  }
+
+  // Of row first_lane_row() + row × kLaneRowStep.
+  MPGCN_DEVICE Octet octet(int row) {
+    Octet x;
+#pragma unroll
+    for (int c = 0; c < kOctet; ++c) x.value[c] = sum(row, c);
+    return x;
   }
 
  private:
-  const int rows_, first_row_, row_step_, first_column_;
-  float sums_[kWarpMatrices][kColumnOctets][4] = {};
+  MPGCN_DEVICE float& sum(int row, int c) { return sums_[row / 2][c / 2][row % 2 * 2 + c % 2]; }
+
+  float sums_[Matrices][kSliceOctets][4];
 };
 
 }  // namespace mpgcn::cuda

@@ -20,7 +20,17 @@ using Body = std::function<void()>;
 // `bind` copies a launch's parameter into a body for its threads.
 void register_kernel(const void* address, size_t params_bytes,
                      std::function<Body(const void* params)> bind);
-void run_grid(const Body& body, dim3 grid, dim3 block, size_t shared_bytes);
+// With `early`, the launch before may still be running, until a thread waits for it.
+void run_grid(const Body& body, dim3 grid, dim3 block, size_t shared_bytes, bool early);
+void wait_for_previous_launch(const char* file, int line);
+
+// Whether anything has made the primary context of this device.
+bool has_context(int device);
+// This thread's, or null. A test may set it to a context of the host's own.
+struct Context {
+  int device;
+};
+extern thread_local const Context* current_context;
 
 [[noreturn]] void fault(const char* message);
 const char* setting(const char* name, const char* otherwise);

@@ -41,6 +41,7 @@ struct Fiber {
   WarpOperation operation;
   void* operands;
   int barrier_line, groups;
+  bool must_wait;  // for the launch before
   std::deque<Copy> copies;
   std::unique_ptr<char[]> stack{new char[kStackBytes]};
 };
@@ -70,6 +71,7 @@ void fiber_main() {
   for (;;) {
     pause(State::kDone);
     (*body)();
+    if (current->must_wait) fault("a thread did not wait for the launch that it overlaps");
   }
 }
 
@@ -122,10 +124,13 @@ void run_warp(int warp, const std::vector<int>& lane_order) {
   }
 }
 
-void run_block(int threads) {
+void run_block(int threads, bool early) {
   std::memset(shared_base, kPoison, shared_size);
   const auto first = fibers.begin(), end = first + threads;
-  for (auto fiber = first; fiber != end; ++fiber) fiber->copies.clear();
+  for (auto fiber = first; fiber != end; ++fiber) {
+    fiber->copies.clear();
+    fiber->must_wait = early;
+  }
   const std::vector<int> lane_order = turns(kLanes);
   do {
     for (auto fiber = first; fiber != end; ++fiber) fiber->state = State::kRunnable;
@@ -141,7 +146,12 @@ void run_block(int threads) {
   } while (first->state != State::kDone);
 }
 
-bool is_skipped(const char* file, int line) { return line == skipped_line && skipped_file == file; }
+// Without the folders, which a compiler cache may have made relative.
+std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_skipped(const char* file, int line) {
+  return line == skipped_line && file_name(skipped_file) == file_name(file);
+}
 
 }  // namespace
 
@@ -156,7 +166,7 @@ const char* setting(const char* name, const char* otherwise) {
   return value ? value : otherwise;
 }
 
-void run_grid(const Body& kernel, dim3 grid, dim3 block, size_t shared_bytes) {
+void run_grid(const Body& kernel, dim3 grid, dim3 block, size_t shared_bytes, bool early) {
   if (block.x % kLanes || block.y * block.z != 1) fault("only rows of whole warps are emulated");
   const std::string skip = setting("MPGCN_EMULATOR_SKIP", ":0");
   skipped_file = skip.substr(0, skip.rfind(':'));
@@ -171,7 +181,7 @@ void run_grid(const Body& kernel, dim3 grid, dim3 block, size_t shared_bytes) {
   start_counts();
   for (unsigned index : turns(size_t(grid.x) * grid.y * grid.z)) {
     blockIdx = {index % grid.x, index / grid.x % grid.y, index / grid.x / grid.y};
-    run_block(block.x);
+    run_block(block.x, early);
     ++blocks_run;
   }
   if (counting) write_counts();
@@ -198,6 +208,10 @@ void copy_async(void* to, const void* from) {
   if (counting) count_copy(to);
   std::memset(to, kPoison, kCopyBytes);
   current->copies.push_back({to, from, current->groups});
+}
+
+void wait_for_previous_launch(const char* file, int line) {
+  if (!is_skipped(file, line)) current->must_wait = false;
 }
 
 void commit_copies() { ++current->groups; }

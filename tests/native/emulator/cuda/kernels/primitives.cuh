@@ -35,6 +35,11 @@ __forceinline__ void write(void* to, const T& value) {
   *static_cast<T*>(to) = value;
 }
 
+inline void wait_for_previous_launch(const char* file = __builtin_FILE(),
+                                     int line = __builtin_LINE()) {
+  emulator::wait_for_previous_launch(file, line);
+}
+
 using emulator::commit_copies;
 using emulator::copy_async;
 using emulator::load_matrices;
@@ -61,5 +66,27 @@ inline uint32_t pack_bfloats(float low, float high) {
 inline float2 unpack_halves(uint32_t bits) {
   return {__half2float({uint16_t(bits)}), __half2float({uint16_t(bits >> 16)})};
 }
+
+// Rounding to fp32 first differs from the hardware only in a rare tie.
+inline uint32_t fma_halves(uint32_t a, uint32_t b, uint32_t c) {
+  const float2 x = unpack_halves(a), y = unpack_halves(b), z = unpack_halves(c);
+  return pack_halves(fmaf(x.x, y.x, z.x), fmaf(x.y, y.y, z.y));
+}
+
+inline uint32_t max_halves(uint32_t a, uint32_t b) {
+  const auto larger_or_nan = [](float x, float y) { return x > y || x != x ? x : y; };
+  const float2 x = unpack_halves(a), y = unpack_halves(b);
+  return pack_halves(larger_or_nan(x.x, y.x), larger_or_nan(x.y, y.y));
+}
+
+inline uint32_t fma_relu_halves(uint32_t a, uint32_t b, uint32_t c) {
+  return max_halves(fma_halves(a, b, c), 0);
+}
+
+inline int warp_index() { return threadIdx.x / emulator::kLanes; }
+
+inline void keep_loads_in_place() {}
+
+inline float sigmoid(float x) { return 1 / (1 + expf(-x)); }
 
 }  // namespace mpgcn::cuda
