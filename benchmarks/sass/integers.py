@@ -99,7 +99,7 @@ class Threads:
     def load_constant(self, operand: str, size: int) -> Values:
         bank, at = self.banks[operand[: operand.index("]") + 1]], self.address(operand)
         parts = [bank.take(at + byte, mode="clip") << 8 * byte for byte in range(size)]
-        return np.bitwise_or.reduce(parts)  # type: ignore[no-any-return]
+        return np.bitwise_or.reduce(parts)
 
     def run(self, instruction: Instruction) -> None:
         opcode, flags = instruction.opcode.removeprefix("U"), instruction.modifiers
@@ -147,7 +147,7 @@ class Threads:
         if "EX" in flags:  # the upper words of a wide comparison
             holds = np.where(a == b, self.get(operands[3]), holds)
         combine = next(LOGIC[flag] for flag in flags if flag in LOGIC)
-        return combine(holds.astype(np.int64), self.get(operands[2]))  # type: ignore[no-any-return]
+        return combine(holds.astype(np.int64), self.get(operands[2]))
 
     def compute(self, opcode: str, flags: list[str], operands: list[str]) -> Values:
         if opcode == "HFMA2":  # of zeros and two literal halves, which is how a constant is set

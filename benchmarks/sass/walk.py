@@ -136,7 +136,7 @@ class _Walk:
         size = access_bytes(instruction.modifiers)
         offsets, step = np.where(active, addresses - first, 0), min(size, 4)
         span = (ctypes.c_char * (int(offsets.max()) + size)).from_address(first)
-        memory = np.frombuffer(span, f"u{step}")
+        memory = np.frombuffer(memoryview(span), f"u{step}")
         for word in range(size // step):
             value = memory[offsets // step + word].astype(np.int64)
             self.threads.set(following(instruction.operands[0], word), value)
