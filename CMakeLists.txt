@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(mpgcn VERSION 0.2.0 LANGUAGES CXX)
+project(mpgcn VERSION 0.3.0 LANGUAGES CXX)
 
 option(MPGCN_PYTHON "Build the Python module" OFF)
 option(MPGCN_TESTS "Build the programs that the tests run" OFF)
