@@ -15,6 +15,7 @@ from benchmarks.harness import processor_name
 from benchmarks.pipeline import resident_megabytes
 from mpgcn_fast import Clip, Recognizer, Stream
 from mpgcn_fast.cli.tables import table
+from mpgcn_fast.clips.clip import Floats, Ids
 from mpgcn_fast.clips.fitting import MAX_PEOPLE, ClipFormat
 from mpgcn_fast.clips.random_clips import random_clips
 from mpgcn_fast.model.continuous import ContinuousSpec, EventRule
@@ -43,7 +44,7 @@ def recording(frames: int, people: int) -> Clip:
     return Clip(poses[0], objects[0], FRAME_SIZE, FPS, tracks=tracks)
 
 
-def frames_of(clip: Clip) -> Iterator[tuple[np.ndarray, ...]]:
+def frames_of(clip: Clip) -> Iterator[tuple[Floats, Floats, Ids]]:
     assert clip.objects is not None and clip.tracks is not None
     return cycle(zip(clip.poses, clip.objects, clip.tracks, strict=True))
 

@@ -19,13 +19,13 @@ class Muon(torch.optim.AdamW):
 
     def __init__(self, model: nn.Module, rate: Tensor, weight_decay: float) -> None:
         self._by_shape: dict[torch.Size, list[nn.Parameter]] = {}
-        heads, vectors = [], []
+        heads, vectors = list[Tensor](), list[Tensor]()
         for name, parameter in model.named_parameters():
             if parameter.ndim == 2 and "classifier" not in name:
                 self._by_shape.setdefault(parameter.shape, []).append(parameter)
             else:
                 (heads if parameter.ndim > 1 else vectors).append(parameter)
-        groups = [{"params": heads}, {"params": vectors, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": heads}, {"params": vectors, "weight_decay": 0.0}]
         super().__init__(
             groups, rate, weight_decay=weight_decay, fused=True, capturable=rate.is_cuda
         )
@@ -38,8 +38,8 @@ class Muon(torch.optim.AdamW):
                 matrix.grad = None
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
-        super().step(closure)
+    def step(self, closure: Any = None) -> Any:
+        loss = super().step(closure)
         rate = RATE_FACTOR * self._rate
         for shape, alike in self._by_shape.items():
             if not (matrices := [matrix for matrix in alike if matrix.grad is not None]):
@@ -55,6 +55,7 @@ class Muon(torch.optim.AdamW):
             weights: list[Tensor] = [*matrices]
             torch._foreach_mul_(weights, 1 - rate * self._weight_decay)
             torch._foreach_sub_(weights, updates.unbind())
+        return loss
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:
