@@ -183,12 +183,11 @@ def test_settings_choose_the_kind_of_model_or_are_refused(matches, rallies, tmp_
         api.train(rallies, tmp_path / "run", model="continuous")
 
 
-def test_a_class_with_few_events_borrows_its_threshold():
-    places = np.arange(len(thresholds.THRESHOLDS))
-
+def test_a_threshold_follows_many_events_and_not_a_few():
     def counts(labelled, best):
-        matched = labelled * np.exp(-np.square((places - best) / 3))
-        return np.stack([np.full_like(places, labelled)] * 2 + [matched.round()], axis=1)
+        matched = labelled * np.exp(-np.square((thresholds.THRESHOLDS - best) / 0.2))
+        return np.stack([np.full_like(matched, labelled)] * 2 + [matched.round()], axis=1)
 
-    every = np.stack([counts(400, 10), counts(100, 3), counts(1, 0)], axis=1)
-    assert thresholds.best_places(every).tolist() == [10, 3, 10]
+    every = np.stack([counts(4000, 0.7), counts(4000, 0.2), counts(1, 0.85), counts(0, 0)], axis=1)
+    chosen = thresholds.THRESHOLDS[thresholds.best_places(every)]
+    assert chosen.tolist() == [0.7, 0.2, 0.35, 0.3]

@@ -14,10 +14,13 @@ from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.recognition.whole import events_in, score_clip
 
 THRESHOLDS = np.arange(2, 19) / 20
-USUAL_THRESHOLD = 0.4  # where there is nothing to choose on
-# A few events say little, so a class also gets this many at the rate of all classes together, and
-# each threshold shares in its neighbours' results.
-BORROWED_EVENTS, NEIGHBOURLINESS = 20, 0.07
+# With calibrated scores the best threshold is half the best F1. An instant's peak is a little
+# lower than its probability, since its time is uncertain.
+SHARE_OF_F1 = 0.4
+USUAL_F1, USUAL_EVENTS = 0.75, 2  # what a class is taken to score until its events say otherwise
+USUAL_THRESHOLD = round(SHARE_OF_F1 * USUAL_F1, 2)
+PULL = 10  # towards that threshold; it weakens as a class has more events
+NEIGHBOURLINESS = 0.07  # each threshold shares in the results of those this near
 Counts = NDArray[np.int64]  # [thresholds, classes, the fields of EventCounts]
 
 
@@ -37,14 +40,14 @@ def count_events(engine: Engine, spec: ContinuousSpec, dataset: Dataset, clips: 
 
 
 def best_places(counts: Counts) -> NDArray[np.intp]:
-    """Each class's, among THRESHOLDS."""
+    """Each class's, among THRESHOLDS. The plain best on a few events would be mostly luck."""
     labelled, predicted, matched = counts.transpose(2, 0, 1)
-    events = labelled + predicted
-    overall = 2 * matched.sum(1, keepdims=True) / np.maximum(events.sum(1, keepdims=True), 1)
-    f1 = (2 * matched + BORROWED_EVENTS * overall) / (events + BORROWED_EVENTS)
+    f1, events = 2 * matched / np.maximum(labelled + predicted, 1), labelled[0]
     closeness = np.exp(-0.5 * np.square((THRESHOLDS[:, None] - THRESHOLDS) / NEIGHBOURLINESS))
     smoothed = closeness @ f1 / closeness.sum(1, keepdims=True)
-    return (smoothed - 0.01 * np.abs(THRESHOLDS - USUAL_THRESHOLD)[:, None]).argmax(0)
+    likely_f1 = (events * smoothed.max(0) + USUAL_EVENTS * USUAL_F1) / (events + USUAL_EVENTS)
+    strayed = np.square(THRESHOLDS[:, None] - SHARE_OF_F1 * likely_f1)
+    return (smoothed - PULL * strayed / np.sqrt(events + 1)).argmax(0)
 
 
 def best_mean_f1(counts: Counts) -> float | None:
