@@ -179,7 +179,7 @@ def test_each_class_has_its_own_threshold_kind_and_gap():
     shares[9:13, 0] = [0.3, 0.8, 0.8, 0.01]
     shares[14, 0] = 0.7  # within the gap, so the same instant
     shares[40, 0] = 0.5  # under its threshold
-    shares[5:30, 1] = [0.25, 0.35, *[0.2] * 8, 0, 0, *[0.4] * 13]
+    shares[5:30, 1] = [0.25, 0.35, *[0.25] * 8, 0, 0, *[0.4] * 13]
     shares[8:20, 2] = 0.9
     shares[12:14, 2] = 0
     rules = (EventRule(True, 0.6, 0.5), EventRule(False, 0.3, 0.2), EventRule(False, 0.5, 0.1))

@@ -186,8 +186,19 @@ def test_settings_choose_the_kind_of_model_or_are_refused(matches, rallies, tmp_
 def test_a_threshold_follows_many_events_and_not_a_few():
     def counts(labelled, best):
         matched = labelled * np.exp(-np.square((thresholds.THRESHOLDS - best) / 0.2))
-        return np.stack([np.full_like(matched, labelled)] * 2 + [matched.round()], axis=1)
+        return np.stack(
+            np.broadcast_arrays(labelled, labelled, matched.round(), 0, 0, 0, 1), axis=1
+        )
 
     every = np.stack([counts(4000, 0.7), counts(4000, 0.2), counts(1, 0.85), counts(0, 0)], axis=1)
-    chosen = thresholds.THRESHOLDS[thresholds.best_places(every)]
+    chosen = thresholds.THRESHOLDS[thresholds.best_places(every, [True] * 4)]
     assert chosen.tolist() == [0.7, 0.2, 0.35, 0.3]
+
+
+def test_a_threshold_that_flags_all_the_time_loses_although_it_matches_every_span():
+    always, nearly_right = (
+        [900, 900, 900, 500, 1000, 500, 1000],
+        [900, 1000, 850, 500, 510, 490, 1000],
+    )
+    counts = np.where(thresholds.THRESHOLDS[:, None, None] < 0.6, always, nearly_right)
+    assert thresholds.THRESHOLDS[thresholds.best_places(counts, [False])] > 0.6

@@ -8,8 +8,9 @@
 namespace mpgcn {
 namespace {
 
-constexpr float kHoldingShare = 0.5f;  // of the threshold
-constexpr int kNearSteps = 3;          // a frame is answered if anybody was seen this near it
+// Shares of the threshold. An instant is placed by its whole hill, and a span ends where it fades.
+constexpr float kInstantHolds = 0.5f, kSpanHolds = 0.8f;
+constexpr int kNearSteps = 3;  // a frame is answered if anybody was seen this near it
 constexpr float kLeastActor = 0.1f, kActorShare = 0.5f;  // a score, and a share of the surest's
 constexpr size_t kMostActors = 64;
 
@@ -59,7 +60,8 @@ void EventFinder::take_step(double frame, const Scores& scores, int step, FoundE
     const Run& run = runs_[label];
     if (run.open && frame - run.last > rules_[label].gap + format_.stride) close(label, out);
     shares_[label] = probability(scores.logits[size_t(step) * classes + label]);
-    const float least = rules_[label].threshold * (run.open ? kHoldingShare : 1);
+    const float holding = rules_[label].instant ? kInstantHolds : kSpanHolds;
+    const float least = rules_[label].threshold * (run.open ? holding : 1);
     if (answered_ && shares_[label] >= least && frame >= run.resumes) candidates_.push_back(label);
   }
   std::stable_sort(candidates_.begin(), candidates_.end(),

@@ -29,7 +29,7 @@ struct FoundEvents {
   std::vector<FoundEvent> started, ended;
 };
 
-// An event starts when its class reaches its threshold, and lasts while it keeps half of that.
+// An event starts when its class reaches its threshold, and lasts while it stays near that.
 // Of two classes that exclude each other, the one with the higher score holds the time.
 class EventFinder {
  public:

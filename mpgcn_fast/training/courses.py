@@ -83,7 +83,7 @@ class RecordingCourse:
         return StepObjective(self._model, self._person_loss)
 
     def validated(self, metrics: EpochMetrics) -> EpochMetrics:
-        f1 = thresholds.best_mean_f1(self._count_events())
+        f1 = thresholds.best_mean_f1(self._model.spec, self._count_events())
         return replace(metrics, train_mca=None, val_f1=f1, val_clips=len(self._validation))
 
     def finish(self) -> None:
@@ -93,8 +93,9 @@ class RecordingCourse:
             self._model.spec = thresholds.with_best_thresholds(self._model.spec, counts)
         elif self._cluster.leads:
             say(
-                "There is no validation event to choose thresholds on, so each class has "
-                f"{thresholds.USUAL_THRESHOLD}. Add recordings, or give some the split val."
+                "There is no validation event to choose thresholds on, so spans have "
+                f"{thresholds.SPAN_THRESHOLD} and instants {thresholds.INSTANT_THRESHOLD}. Add "
+                "recordings, or give some the split val."
             )
 
     def _count_events(self) -> thresholds.Counts:

@@ -25,7 +25,7 @@ from mpgcn_fast.model.task import MAX_CLIP_NODES, Origin
 from mpgcn_fast.skeleton import Layout
 from mpgcn_fast.training.chunks import epoch_chunks
 from mpgcn_fast.training.config import Augmentation, Config, Recipe
-from mpgcn_fast.training.thresholds import USUAL_THRESHOLD
+from mpgcn_fast.training.thresholds import INSTANT_THRESHOLD, SPAN_THRESHOLD
 
 MOST_FPS = 31  # a faster recording is read at a half or a third of its rate
 STEPS_A_SECOND = 10
@@ -135,7 +135,8 @@ def _rules(classes: tuple[str, ...], recordings: Sequence[list[Truth]]) -> tuple
             LONGEST_GAP[instant], float(np.quantile(pauses, 0.05)) / 2 if pauses else math.inf
         )
         apart = [other for other in classes if other != name and {name, other} not in overlapping]
-        rules.append(EventRule(instant, USUAL_THRESHOLD, gap, tuple(apart)))
+        threshold = INSTANT_THRESHOLD if instant else SPAN_THRESHOLD
+        rules.append(EventRule(instant, threshold, gap, tuple(apart)))
     return tuple(rules)
 
 
