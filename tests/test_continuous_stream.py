@@ -208,3 +208,16 @@ def test_training_finds_the_events_of_a_timeline_in_a_recording_of_several_piece
     found = [(e.start / 20, e.end / 20, e.score) for e in events_in(pieces, recognizer.spec)]
     assert len(pieces) == 3
     assert found == [(e.start, e.end, e.score) for e in recognizer.timeline(clip)] != []
+
+
+def test_a_team_that_is_spelt_otherwise_is_refused_but_one_referee_is_not(caplog):
+    recognizer, clip = Recognizer(model_of("points"), "cpu"), clip_of("points", 30)
+    referee = {**FACTS, 40: {"team": "referee"}}
+    list(recognizer.timeline(replace(clip, facts=referee)))
+    assert "not one that the model knows" in caplog.text
+    with pytest.raises(MpgcnError, match="not 'hosts'"):
+        list(
+            recognizer.timeline(
+                replace(clip, facts=FACTS | {who: {"team": "hosts"} for who in (7, 90)})
+            )
+        )

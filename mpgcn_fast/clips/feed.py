@@ -51,12 +51,19 @@ class FactReader:
             ]
             if (column != UNKNOWN).any():
                 self._never_given.discard(fact.name)
-            if fact.name in self._never_given and len(strange) >= LEAST_WITNESSES:
-                found = next((f"not {value!r}" for value in strange if value), "and none is given")
+            misspelt = [value for value in strange if value]
+            is_lacking = fact.name in self._never_given and len(strange) >= LEAST_WITNESSES
+            if is_lacking or len(misspelt) >= LEAST_WITNESSES:
+                needs = f"the model needs each person's {fact.name}, which is "
+                needs += " or ".join(map(repr, fact.values))
+                if misspelt:
+                    raise MpgcnError(
+                        f"{needs}, not {misspelt[0]!r}; spell it so, or leave it empty for those "
+                        "who are neither"
+                    )
                 raise MpgcnError(
-                    f"the model needs each person's {fact.name}, which is "
-                    f"{' or '.join(map(repr, fact.values))}, {found}; give it in a column of that "
-                    "name, or as facts={track: {name: value}}"
+                    f"{needs}, and none is given; give it in a column of that name, or as "
+                    "facts={track: {name: value}}"
                 )
             if strange:
                 self._notes.count(f"some people's {fact.name} is not one that the model knows")
