@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mpgcn_fast.data.spans import class_name
+from mpgcn_fast.data.spans import Timed, class_name
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.engines.engine import Engine
-from mpgcn_fast.evaluation.event_scores import TOLERANCE, EventCounts, Timed, Truth, match_events
+from mpgcn_fast.evaluation.event_scores import TOLERANCE, EventCounts, Truth, match_events
 from mpgcn_fast.model.continuous import ContinuousSpec
 from mpgcn_fast.recognition.whole import events_in, score_clip
 
