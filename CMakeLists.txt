@@ -18,10 +18,12 @@ add_library(mpgcn_core STATIC
   csrc/clips/detections.cpp
   csrc/clips/event_finder.cpp
   csrc/clips/events.cpp
+  csrc/clips/familiarity.cpp
   csrc/clips/feed.cpp
   csrc/clips/fit.cpp
   csrc/clips/gate.cpp
   csrc/clips/keep_tracks.cpp
+  csrc/clips/mend.cpp
   csrc/clips/points.cpp
   csrc/clips/reassign.cpp
   csrc/clips/tracker.cpp

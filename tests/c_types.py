@@ -32,4 +32,5 @@ class CWindow(ctypes.Structure):
     _fields_ = (
         *(("start", ctypes.c_double), ("end", ctypes.c_double)),
         ("logits", ctypes.POINTER(ctypes.c_float)),
+        ("trust", ctypes.c_double),
     )

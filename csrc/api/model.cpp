@@ -63,6 +63,7 @@ mpgcn_model* load(const std::vector<char>& bytes, const mpgcn_options* given) {
       {clip.frames, clip.people, clip.joints, clip.objects, clip.channels, plan.shape.classes,
        plan.fitting.left_to_right, plan.fitting.frame_height, plan.shape.person_classes},
       plan.fitting,
+      plan.familiar,
       copy_of(plan.class_names),
       copy_of(plan.person_class_names),
       plan.background,

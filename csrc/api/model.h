@@ -27,6 +27,7 @@ struct ContinuousModel {
 struct mpgcn_model {
   mpgcn_shape shape;
   mpgcn::Fitting fitting;
+  std::optional<mpgcn::Familiar> familiar;
   mpgcn::api::Names classes, person_classes;
   int background;
   std::string metadata;

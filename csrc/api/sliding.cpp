@@ -44,9 +44,11 @@ class SlidingStream final : public mpgcn_stream {
     if (occupied) model.engine->run({1, poses_.data(), objects_.data(), logits_.data(), nullptr});
     const Span<float> logits{logits_.data(), occupied ? logits_.size() : 0};
     const int64_t start = window_.start_frame(), end = window_.end_frame();
-    coming.windows.add(start / window_.rate, end / window_.rate, logits);
+    const bool is_judged = occupied && model.familiar;
+    const double trust = is_judged ? model.familiar->trust(poses_.data(), model.fitting.clip) : 1;
+    coming.windows.add(start / window_.rate, end / window_.rate, logits, trust);
     std::vector<Event> ended;
-    merger_.add(start, end, logits, ended);
+    merger_.add(start, end, logits, trust, ended);
     keep(ended);
   }
 

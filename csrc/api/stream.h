@@ -11,9 +11,9 @@ struct Windows {
   std::vector<std::vector<float>> logits;
 
   // With no logits if nobody was seen.
-  void add(double start, double end, Span<float> own) {
+  void add(double start, double end, Span<float> own, double trust = 1) {
     logits.emplace_back(own.begin(), own.end());
-    items.push_back({start, end, own.size ? logits.back().data() : nullptr});
+    items.push_back({start, end, own.size ? logits.back().data() : nullptr, trust});
   }
 };
 

@@ -63,13 +63,14 @@ FoundEvents add(Finder& finder, const Integers& ids, const Numbers& numbers, con
 void bind_feed(py::module_& module) {
   using namespace py::literals;
   py::class_<FeedFormat>(module, "FeedFormat", py::module_local())
-      .def(py::init([](int people, int joints, int objects, int channels, int axes, int facts,
-                       int stride, int look_ahead, int absence, int context, double fps) {
-             const ClipShape clip{0, people, joints, objects, channels, axes, 0, 0, 0};
-             return FeedFormat{clip, facts, stride, look_ahead, absence, context, fps};
-           }),
-           "people"_a, "joints"_a, "objects"_a, "channels"_a, "axes"_a, "facts"_a, "stride"_a,
-           "look_ahead"_a, "absence"_a, "context"_a, "fps"_a);
+      .def(
+          py::init([](int people, int joints, int objects, int channels, int axes, int facts,
+                      int stride, int look_ahead, int absence, int context, double fps, int mends) {
+            const ClipShape clip{0, people, joints, objects, channels, axes, 0, 0, 0};
+            return FeedFormat{clip, facts, stride, look_ahead, absence, context, fps, mends};
+          }),
+          "people"_a, "joints"_a, "objects"_a, "channels"_a, "axes"_a, "facts"_a, "stride"_a,
+          "look_ahead"_a, "absence"_a, "context"_a, "fps"_a, "mends"_a);
 
   py::class_<Feed>(module, "Feed", py::module_local())
       .def(py::init([](const FeedFormat& format, double fps, int width, int height) {

@@ -3,6 +3,7 @@
 
 #include "bindings/frames.h"
 #include "clips/events.h"
+#include "clips/familiarity.h"
 #include "clips/window.h"
 #include "plan/confidence_scale.h"
 
@@ -46,6 +47,34 @@ Integers occupants(const Fitting& fitting, const Array& poses, const Array& obje
   return Integers({poses.shape(0), py::ssize_t(fitting.clip.people)}, rows.data());
 }
 
+// A batch of fitted clips, in place.
+void centre_clips(const Fitting& fitting, Array poses, Array objects) {
+  const ClipShape& clip = fitting.clip;
+  const size_t clips = poses.shape(0);
+  require_size("poses", poses, clips * clip.pose_values());
+  require_size("objects", objects, clips * clip.object_values());
+  for (size_t index = 0; fitting.centre && index < clips; ++index) {
+    move_to(*fitting.centre, clip, poses.mutable_data() + index * clip.pose_values(),
+            objects.mutable_data() + index * clip.object_values());
+  }
+}
+
+// Where a fitted clip's centroid is, in spreads.
+Centre centre_of(const Fitting& fitting, const Array& poses) {
+  require_size("poses", poses, fitting.clip.pose_values());
+  const SpreadSums sums = spread_sums(poses.data(), fitting.clip);
+  Centre centre;
+  for (int axis = 0; axis < kMaxChannels; ++axis) {
+    centre[axis] = float(sums.totals[axis] / larger(sums.count, 1.) * sums.inverse_spread());
+  }
+  return centre;
+}
+
+Traits traits(const Fitting& fitting, const Array& poses) {
+  require_size("poses", poses, fitting.clip.pose_values());
+  return traits_of(poses.data(), fitting.clip);
+}
+
 bool push(Window& window, const Array& poses, const Array& objects,
           const std::optional<Array>& scores, const std::optional<Integers>& tracks, double time,
           bool settled) {
@@ -55,10 +84,11 @@ bool push(Window& window, const Array& poses, const Array& objects,
 }
 
 std::vector<Event> add_window(EventMerger& merger, int64_t start, int64_t end,
-                              const std::optional<Array>& logits) {
+                              const std::optional<Array>& logits, double trust) {
   std::vector<Event> over;
   merger.add(start, end,
-             logits ? Span<float>{logits->data(), size_t(logits->size())} : Span<float>{}, over);
+             logits ? Span<float>{logits->data(), size_t(logits->size())} : Span<float>{}, trust,
+             over);
   return over;
 }
 
@@ -68,11 +98,16 @@ void bind_fitting(py::module_& module) {
   py::class_<Fitting>(module, "Fitting", py::module_local())
       .def(py::init([](int frames, int people, int joints, int objects, int channels, int axes,
                        int reassignment, int left_to_right, int height, int window, float fps,
-                       float confidence_scale) {
+                       float confidence_scale, int mends, std::optional<Centre> centre) {
         const ClipShape clip{frames, people, joints, objects, channels, axes, 0, 0, 0};
-        return Fitting{clip, reassignment, left_to_right, height, window, fps, confidence_scale};
+        return Fitting{clip, reassignment,     left_to_right, height, window,
+                       fps,  confidence_scale, mends,         centre};
       }))
       .def("fit", fit)
+      .def("centre_of", centre_of)
+      .def("centre_clips", centre_clips, py::arg("poses").noconvert(),
+           py::arg("objects").noconvert())
+      .def("traits", traits)
       .def("occupants", occupants);
   py::class_<Window>(module, "Window", py::module_local())
       .def(py::init([](const Fitting& fitting, double fps, int width, int height, int length,
@@ -96,13 +131,17 @@ void bind_fitting(py::module_& module) {
   py::class_<EventMerger>(module, "EventMerger", py::module_local())
       .def(py::init<int>())
       .def_property("threshold", &EventMerger::threshold, &EventMerger::set_threshold)
-      .def("add", add_window)
+      .def("add", add_window, py::arg("start"), py::arg("end"), py::arg("logits"),
+           py::arg("trust") = 1.)
       .def("finish", [](EventMerger& merger) {
         std::vector<Event> over;
         merger.finish(over);
         return over;
       });
   module.def("confidence_scale_of", confidence_scale_of);
+  module.def("trusts", [](const Traits& low, const Traits& high, const Traits& traits) {
+    return Familiar{low, high}.trusts(traits);
+  });
   bind_feed(module);
   bind_gate(module);
 }

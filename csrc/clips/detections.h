@@ -2,13 +2,16 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <optional>
 #include <vector>
 
 #include "plan/streams.h"
 
 namespace mpgcn {
 
-constexpr int kMaxDetections = 1000;  // in a frame
+constexpr int kMaxDetections = 1000;    // in a frame
+constexpr float kBesideOrigin = 1e-9f;  // for a point that is at the origin, and not missing
 
 // A row of zeros is nobody. With no tracks, row p is the same person in every frame.
 struct FrameView {
@@ -43,14 +46,18 @@ float median(std::vector<float>& values);
 
 enum Reassignment { kByTracks, kAsInPaper, kByConfidence, kReassignments };
 
+using Centre = std::array<float, kMaxChannels>;
+
 struct Fitting {
   ClipShape clip;
   int reassignment;
   int left_to_right;
-  int frame_height;        // if not 0, pixels are scaled to it
-  int window;              // frames of the training data that one clip spans
-  float fps;               // of the training data, or 0
-  float confidence_scale;  // what the model knows a confidence of 1 as
+  int frame_height;              // if not 0, pixels are scaled to it
+  int window;                    // frames of the training data that one clip spans
+  float fps;                     // of the training data, or 0
+  float confidence_scale;        // what the model knows a confidence of 1 as
+  int mends;                     // strays, lost joints, and bystanders among too many rows
+  std::optional<Centre> centre;  // where the people's centroid is moved to, in spreads
 };
 
 // What reassignment knows of one visible person in one frame.
@@ -81,7 +88,8 @@ class Scatter {
 
  private:
   double deviation(double sum, double squares) const {
-    return std::sqrt(larger(0., squares / count_ - sum * sum / (count_ * count_)));
+    return count_ == 0 ? 0
+                       : std::sqrt(larger(0., squares / count_ - sum * sum / (count_ * count_)));
   }
   double count_ = 0, x_ = 0, y_ = 0, xx_ = 0, yy_ = 0;
 };

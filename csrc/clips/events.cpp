@@ -23,20 +23,22 @@ void EventMerger::set_threshold(double threshold) {
   threshold_ = threshold;
 }
 
-EventMerger::Vote EventMerger::vote(int64_t start, int64_t end, Span<float> logits) const {
+EventMerger::Vote EventMerger::vote(int64_t start, int64_t end, Span<float> logits,
+                                    double trust) const {
   Vote vote{kQuarters * start, kQuarters * end, -1, 0};
   if (logits.size == 0) return vote;
   const float* const best = std::max_element(logits.begin(), logits.end());
   double odds = 0;
   for (double logit : logits) odds += std::exp(logit - *best);
-  vote.score = 1 / odds;
+  vote.score = trust / odds;
   const int label = int(best - logits.begin());
   if (label != background_ && vote.score >= threshold_) vote.label = label;
   return vote;
 }
 
-void EventMerger::add(int64_t start, int64_t end, Span<float> logits, std::vector<Event>& over) {
-  const Vote next = vote(start, end, logits);
+void EventMerger::add(int64_t start, int64_t end, Span<float> logits, double trust,
+                      std::vector<Event>& over) {
+  const Vote next = vote(start, end, logits, trust);
   const bool follows_on = last_ && next.start - last_->end <= last_->end - last_->middle();
   if (follows_on) {
     settle(*last_, (last_->middle() + next.middle()) / 2, false, over);

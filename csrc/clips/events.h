@@ -33,9 +33,9 @@ class EventMerger {
   void set_threshold(double threshold);
   double threshold() const { return threshold_; }
 
-  // Takes the window of frames `start` up to `end`, with no logits if nobody was in it. Appends the
-  // events that are now over.
-  void add(int64_t start, int64_t end, Span<float> logits, std::vector<Event>& over);
+  // Takes the window of frames `start` up to `end`, with no logits if nobody was in it. Its
+  // score is its probability times `trust`. Appends the events that are now over.
+  void add(int64_t start, int64_t end, Span<float> logits, double trust, std::vector<Event>& over);
 
   // Appends the events that were still going on.
   void finish(std::vector<Event>& over);
@@ -55,7 +55,7 @@ class EventMerger {
     int windows = 0;
   };
 
-  Vote vote(int64_t start, int64_t end, Span<float> logits) const;
+  Vote vote(int64_t start, int64_t end, Span<float> logits, double trust) const;
   void settle(const Vote& vote, int64_t until, bool final, std::vector<Event>& over);
   bool is_event(const Run& run, int64_t window) const;
 

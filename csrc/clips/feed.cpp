@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "clips/mend.h"
 #include "clips/window.h"
 #include "core/error.h"
 
@@ -68,6 +69,10 @@ void Feed::push(const FrameView& frame, const int32_t* facts, double time, bool 
   require_head_count(frame.people);
   require_later_frame(time * larger(source_rate_, model_rate_), time >= last_.time);
   copy_in(frame, facts, time, settled);
+  const size_t pose = size_t(format.clip.joints) * format.clip.channels;
+  for (int row = 0; format.mends && row < frame.people; ++row) {
+    strays_ += clear_strays(&next_.poses[row * pose], format.clip);
+  }
   const bool starts = std::exchange(finished_, false);
   if (starts && !is_first) add_empty_frames(number_ + format.context);
   if (starts) origin_ = time - number_ / model_rate_;
@@ -215,6 +220,7 @@ void Feed::take(SlotFrames& out) {
 
 std::vector<Change> Feed::changes() const {
   std::vector<Change> changes = gate_.changes();
+  if (strays_) changes.push_back({"stray joints taken as missing", strays_});
   if (without_id_) changes.push_back({"poses left out, with no id of their own", without_id_});
   if (without_slot_) changes.push_back({"poses left out, past the limit on people", without_slot_});
   return changes;

@@ -14,6 +14,7 @@ struct FeedFormat {
   int absence;  // after this long away, nothing of a person is left in their slot
   int context;  // how far back a score can depend on a frame
   double fps;   // 0 if frames are taken as they come
+  int mends;    // whether stray joints are taken as missing
 };
 
 // Whole steps of frames. An empty slot is all zeros.
@@ -84,7 +85,7 @@ class Feed {
   double origin_ = 0, usual_gap_;
   int64_t number_ = 0, covered_ = 0;
   bool finished_ = true;
-  int64_t without_id_ = 0, without_slot_ = 0;
+  int64_t without_id_ = 0, without_slot_ = 0, strays_ = 0;
   std::vector<Slot> slots_;
 
   // The frames that wait, with only their people.

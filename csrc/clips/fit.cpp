@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "clips/mend.h"
 #include "core/error.h"
 
 namespace mpgcn {
@@ -54,9 +55,7 @@ void copy_points(const float* from, int points, const Fitting& fitting, float sc
   }
 }
 
-}  // namespace
-
-bool fit_frames(Span<FrameView> frames, const int32_t* wanted, const Fitting& fitting,
+bool fill_slots(Span<FrameView> frames, const int32_t* wanted, const Fitting& fitting,
                 FrameSize size, const FittedClip& out) {
   const ClipShape& clip = fitting.clip;
   const std::vector<int32_t> chosen = fitting.reassignment == kByTracks
@@ -112,6 +111,43 @@ bool fit_frames(Span<FrameView> frames, const int32_t* wanted, const Fitting& fi
                 out.objects + frame * clip.objects * clip.channels);
   }
   return std::any_of(mean_x.begin(), mean_x.end(), [](double x) { return x < INFINITY; });
+}
+
+}  // namespace
+
+bool fit_frames(Span<FrameView> frames, const int32_t* wanted, const Fitting& fitting,
+                FrameSize size, const FittedClip& out) {
+  const ClipShape& clip = fitting.clip;
+  std::optional<FramesWithoutStrays> mended;
+  if (fitting.mends) frames = mended.emplace(frames, clip).frames();
+  if (!fill_slots(frames, wanted, fitting, size, out)) return false;
+  if (fitting.mends) fill_lost_joints(out, clip);
+  if (fitting.centre) move_to(*fitting.centre, clip, out.poses, out.objects);
+  return true;
+}
+
+SpreadSums spread_sums(const float* poses, const ClipShape& clip) {
+  SpreadSums sums;
+  for (size_t at = 0; at < clip.pose_values(); at += clip.channels) sums.add(poses + at, clip.axes);
+  return sums;
+}
+
+void move_to(const Centre& centre, const ClipShape& clip, float* poses, float* objects) {
+  const SpreadSums sums = spread_sums(poses, clip);
+  if (sums.count == 0) return;
+  double shift[kMaxChannels];
+  for (int axis = 0; axis < clip.axes; ++axis) {
+    shift[axis] = centre[axis] / sums.inverse_spread() - sums.totals[axis] / sums.count;
+  }
+  const auto move = [&](float* point, size_t values) {
+    for (const float* end = point + values; point != end; point += clip.channels) {
+      if (!is_visible(point, clip.axes)) continue;
+      for (int axis = 0; axis < clip.axes; ++axis) point[axis] = float(point[axis] + shift[axis]);
+      if (!is_visible(point, clip.axes)) point[0] = kBesideOrigin;
+    }
+  };
+  move(poses, clip.pose_values());
+  move(objects, clip.object_values());
 }
 
 }  // namespace mpgcn

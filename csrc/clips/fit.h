@@ -22,4 +22,11 @@ struct FittedClip {
 bool fit_frames(Span<FrameView> frames, const int32_t* wanted, const Fitting& fitting,
                 FrameSize size, const FittedClip& out);
 
+// Of a fitted clip's visible joints.
+SpreadSums spread_sums(const float* poses, const ClipShape& clip);
+
+// Moves a fitted clip as a whole, so that its people's centroid is `centre` times their spread.
+// Engines divide by the spread, so neither the camera's position nor its scale is left.
+void move_to(const Centre& centre, const ClipShape& clip, float* poses, float* objects);
+
 }  // namespace mpgcn

@@ -15,7 +15,6 @@ constexpr int kGapPerFrameSeen = 2;
 constexpr int kMostCoastingFrames = 4;  // for which a velocity is trusted
 constexpr float kReach = 0.6f, kReachPerFrame = 0.05f;
 constexpr double kActiveScatter = 0.25, kActivityWorth = 0.25;
-constexpr double kMovingRatio = 4;  // times the scatter of those who stand still
 constexpr int kLeastFramesToBeStill = 5;
 
 struct Track {
@@ -34,10 +33,9 @@ struct Chain {
   // Players are seen better than spectators and move more. The square keeps a long run of a poor
   // track from outweighing a good one, and the last factor discounts scraps.
   double worth(double usual_size, double stillness) const {
-    const double scatter = centres.size() / usual_size,
-                 still = kMovingRatio * stillness / usual_size;
+    const double scatter = centres.size() / usual_size;
     const double activity = std::tanh(scatter / kActiveScatter);
-    const double stirs = scatter / (scatter + still + 1e-4);
+    const double stirs = stirring(scatter, stillness / usual_size);
     const double merit = (larger(scores / count, 1e-3) + kActivityWorth * activity) * (1 + stirs);
     return merit * merit * count * count / (count + 1);
   }

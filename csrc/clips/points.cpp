@@ -20,7 +20,6 @@ constexpr double kLevelQuantile = 0.9;
 constexpr float kShareMargin = 0.5f;  // joints may lie outside the picture
 constexpr int kLeastPixels = 16;
 
-constexpr float kBesideOrigin = 1e-9f;
 constexpr float kStepsToOrigin = 3, kSceneShareToOrigin = 0.02f;
 
 template <class Use>

@@ -6,6 +6,8 @@
 namespace mpgcn {
 namespace {
 
+constexpr double kRemotenessCost = 0.05;  // small, so that it decides only between equals
+
 struct Candidate {
   double score;
   const Detection* detection;
@@ -69,8 +71,50 @@ Occupants as_in_paper(const Detections& detections, int slots) {
   });
 }
 
+// For each row, a factor that is larger for those who move more than the stillest, and for those
+// who stand nearer the middle of the others.
+std::vector<double> involvement(Span<FrameView> frames, const Detections& detections, int people,
+                                const ClipShape& clip) {
+  struct Person {
+    double frames = 0, x = 0, y = 0, size = 0, scatter = 0;
+    std::vector<Scatter> joints;
+  };
+  std::vector<Person> persons(people);
+  for (const Detection& d : detections.all) {
+    Person& person = persons[d.row];
+    ++person.frames, person.x += d.x, person.y += d.y, person.size += d.size;
+    person.joints.resize(clip.joints);
+    const float* point = frames[d.frame].poses + d.row * clip.joints * clip.channels;
+    for (Scatter& joint : person.joints) {
+      if (is_visible(point, clip.axes)) joint.add(point[0], point[1]);
+      point += clip.channels;
+    }
+  }
+  Scatter places;
+  double middle_x = 0, middle_y = 0, present = 0, stillness = INFINITY;
+  for (Person& person : persons) {
+    if (person.frames == 0) continue;
+    person.x /= person.frames, person.y /= person.frames;
+    for (const Scatter& joint : person.joints) person.scatter += joint.size() / clip.joints;
+    stillness = smaller(stillness, person.scatter);
+    places.add(person.x, person.y);
+    middle_x += person.x, middle_y += person.y, ++present;
+  }
+  std::vector<double> factors;
+  for (const Person& person : persons) {
+    const double away = std::hypot(person.x - middle_x / present, person.y - middle_y / present);
+    const double size = person.size / person.frames;
+    factors.push_back(person.frames == 0
+                          ? 0
+                          : (1 + stirring(person.scatter / size, stillness / size)) /
+                                (1 + kRemotenessCost * away / (places.size() + size)));
+  }
+  return factors;
+}
+
 // Rows are people already. If they are too many, those seen best stay, in the order given.
-Occupants as_given(Span<FrameView> frames, const ClipShape& clip) {
+Occupants as_given(Span<FrameView> frames, const Fitting& fitting) {
+  const ClipShape& clip = fitting.clip;
   int people = 0;
   for (const FrameView& frame : frames) people = std::max(people, frame.people);
   std::vector<int> rows(people);
@@ -78,8 +122,12 @@ Occupants as_given(Span<FrameView> frames, const ClipShape& clip) {
   if (people > clip.people) {
     // Between equals, such as boxes, whoever looks larger is nearer and more likely a player.
     std::vector<std::pair<double, double>> seen(people);
-    for (const Detection& d : Detections(frames, clip).all) {
-      seen[d.row].first += d.score;
+    const Detections detections(frames, clip);
+    const std::vector<double> factors = fitting.mends
+                                            ? involvement(frames, detections, people, clip)
+                                            : std::vector<double>(people, 1);
+    for (const Detection& d : detections.all) {
+      seen[d.row].first += d.score * factors[d.row];
       seen[d.row].second += d.size;
     }
     std::stable_sort(rows.begin(), rows.end(), [&](int a, int b) { return seen[a] > seen[b]; });
@@ -99,7 +147,7 @@ Occupants as_given(Span<FrameView> frames, const ClipShape& clip) {
 
 Occupants reassign(Span<FrameView> frames, const Fitting& fitting) {
   const auto has_tracks = [](const FrameView& frame) { return frame.tracks && frame.people > 0; };
-  if (std::none_of(frames.begin(), frames.end(), has_tracks)) return as_given(frames, fitting.clip);
+  if (std::none_of(frames.begin(), frames.end(), has_tracks)) return as_given(frames, fitting);
   Detections detections(frames, fitting.clip);
   const int slots = fitting.clip.people;
   if (fitting.reassignment == kAsInPaper) return as_in_paper(detections, slots);

@@ -38,7 +38,8 @@ std::vector<EventRule> read_rules(Fields& in, const NetworkShape& shape) {
 
 }  // namespace
 
-Continuous read_continuous(Fields in, float fps, NetworkShape& shape) {
+Continuous read_continuous(Fields in, const Fitting& fitting, NetworkShape& shape) {
+  const float fps = fitting.fps;
   Continuous model{};
   model.fact_names = in.texts("facts", kMaxFacts);
   shape.facts = int(model.fact_names.size());
@@ -54,7 +55,8 @@ Continuous read_continuous(Fields in, float fps, NetworkShape& shape) {
                 in.integer("look_ahead", 0, kMaxContext),
                 in.integer("absence", 1, kMaxContext),
                 in.integer("context", 1, kMaxContext),
-                fps};
+                fps,
+                fitting.mends};
   if (model.feed.look_ahead >= model.feed.context) in.damaged("the look-ahead is past the context");
   model.rate = in.real("rate");
   if (!(model.rate > 0 && model.rate <= 1e5 && (fps == 0 || fps == model.rate))) {

@@ -23,6 +23,6 @@ struct Continuous {
 };
 
 // Also gives `shape` its facts.
-Continuous read_continuous(Fields in, float fps, NetworkShape& shape);
+Continuous read_continuous(Fields in, const Fitting& fitting, NetworkShape& shape);
 
 }  // namespace mpgcn

@@ -21,7 +21,7 @@ ClipShape read_clip_shape(Fields& in) {
   return clip;
 }
 
-Fitting read_fitting(Fields& in) {
+Fitting read_fitting(Fields& in, int axes) {
   Fitting fitting{};
   fitting.reassignment = in.integer("reassignment", 0, kReassignments - 1);
   fitting.left_to_right = in.flag("left_to_right");
@@ -32,7 +32,23 @@ Fitting read_fitting(Fields& in) {
   if (!(fitting.confidence_scale > 0 && fitting.confidence_scale <= kMostConfidenceScale)) {
     in.damaged("confidence_scale is out of range");
   }
+  fitting.mends = in.has("mends") && in.flag("mends");
+  if (in.has("scene_centre")) {
+    std::copy_n(in.floats("scene_centre", {axes}).data, axes, fitting.centre.emplace().begin());
+  }
   return fitting;
+}
+
+Familiar read_familiar(Fields& in) {
+  Familiar familiar;
+  std::copy_n(in.floats("familiar.low", {kTraits}).data, kTraits, familiar.low.begin());
+  std::copy_n(in.floats("familiar.high", {kTraits}).data, kTraits, familiar.high.begin());
+  for (int trait = 0; trait < kTraits; ++trait) {
+    if (familiar.low[trait] < 0 || familiar.low[trait] > familiar.high[trait]) {
+      in.damaged("a familiar range is empty");
+    }
+  }
+  return familiar;
 }
 
 void read_header(Fields in, Plan& plan) {
@@ -42,7 +58,8 @@ void read_header(Fields in, Plan& plan) {
   shape.graphs = in.flag("separate_graphs") ? clip.people : 1;
   shape.nodes = clip.people / shape.graphs * clip.points();
   plan.parents = in.integers("parents", {clip.points()}, 0, clip.points() - 1);
-  plan.fitting = read_fitting(in);
+  plan.fitting = read_fitting(in, clip.axes);
+  if (in.has("familiar.low")) plan.familiar = read_familiar(in);
   shape.classes = in.extent("classes", 0, 1, kMaxClasses);
   plan.class_names = in.texts("classes", kMaxClasses);
   plan.person_class_names = in.texts("person_classes", kMaxClasses);
@@ -100,7 +117,7 @@ Plan parse_plan(const void* bytes, size_t size) {
   read_header(Fields(records[0]), plan);
   const bool has_probe = records.back().kind == "probe";
   const bool is_continuous = records.size() > 1 && records[1].kind == "continuous";
-  if (is_continuous) plan.continuous = read_continuous(Fields(records[1]), plan.fitting.fps, shape);
+  if (is_continuous) plan.continuous = read_continuous(Fields(records[1]), plan.fitting, shape);
   for (size_t index = 1 + is_continuous; index < records.size() - has_probe; ++index) {
     plan.stages.push_back(read_stage(records[index], plan.stages, shape));
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "clips/detections.h"
+#include "clips/familiarity.h"
 #include "plan/continuous.h"
 #include "plan/stages.h"
 
@@ -19,6 +20,7 @@ struct Plan {
   Texts class_names, person_class_names;
   int background;  // the class that is no event, or -1
   Fitting fitting;
+  std::optional<Familiar> familiar;
   NetworkShape shape;
   Span<int32_t> parents;  // [points]
   // The first and no other is the Keypoints. All lead to the heads kLogits and kPersonLogits.

@@ -13,6 +13,7 @@ from mpgcn_fast.cli.tables import stage_times, table
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.files import require_outputs, staged
 from mpgcn_fast.model.continuous import ContinuousSpec
+from mpgcn_fast.notes import say
 from mpgcn_fast.options import refuse_given
 from mpgcn_fast.recognition.events import Event
 from mpgcn_fast.recognition.inputs import is_clip_file, is_whole_recording
@@ -87,15 +88,24 @@ def _opened(path: Path | None, live: bool = False) -> Iterator[TextIO]:
 def _write_prediction(prediction: Prediction, form: str, out: TextIO) -> None:
     if form == "csv":
         write_rows(out, [("label", "score"), *prediction.scores.items()])
+        if prediction.unfamiliar:
+            say(_doubt_of(prediction))
     elif form == "json":
         print(json_text.dumps(asdict(prediction)), file=out)
     else:
         print(of_prediction(prediction), file=out)
 
 
+def _doubt_of(prediction: Prediction) -> str:
+    traits = " and ".join(prediction.unfamiliar)
+    return f"This is unlike the training clips in its {traits}, so the scores are less sure."
+
+
 def of_prediction(prediction: Prediction) -> str:
     scores = table(
         [(name, f"{score:.1%}") for name, score in prediction.scores.items()][:SCORES_SHOWN]
     )
+    if prediction.unfamiliar:
+        scores += f"\n\n{_doubt_of(prediction)}"
     people = [(f"person {who}", action) for who, action in prediction.actions.items()]
     return f"{scores}\n\n{table(people, text_columns=2)}" if people else scores

@@ -15,6 +15,7 @@ from mpgcn_fast.skeleton import Layout
 MAX_FRAMES = 2048
 MAX_PEOPLE = 64
 MAX_WINDOW = 100_000
+MAX_CENTRE = 100
 WHOLE_CLIP = (0.0, 1.0)
 Reassignment = Literal["tracks", "paper", "confidence"]
 REASSIGNMENTS: tuple[Reassignment, ...] = get_args(Reassignment)
@@ -31,6 +32,8 @@ class ClipFormat:
     reassignment: Reassignment = "tracks"  # for clips of raw detections
     window: int | None = None  # frames that a training clip spans, if it is resampled
     confidence_scale: float = 1.0  # what the model knows a confidence of 1 as
+    mend: bool = False  # strays, lost joints, and bystanders among too many rows
+    centre: tuple[float, ...] | None = None  # where the people's centroid is moved to, in spreads
 
     def __post_init__(self) -> None:
         require_range("frames", self.frames, 1, MAX_FRAMES)
@@ -39,10 +42,12 @@ class ClipFormat:
         for name in ("frame_height", "window", "fps"):
             if (value := getattr(self, name)) is not None:
                 require_range(name, value, 0.001 if name == "fps" else 1, MAX_WINDOW)
+        for position in self.centre or ():
+            require_range("centre", position, -MAX_CENTRE, MAX_CENTRE)
 
     @cached_property
-    def native_fields(self) -> tuple[int, int, int, int, float, float]:
-        """The rest of a `Fitting` in csrc/clips/detections.h."""
+    def native_fields(self) -> tuple[int, int, int, int, float, float, int]:
+        """Those of a `Fitting` in csrc/clips/detections.h, between its shape and its centre."""
         return (
             REASSIGNMENTS.index(self.reassignment),
             self.slots == "left-to-right",
@@ -50,6 +55,7 @@ class ClipFormat:
             (self.length_rule == "resample" and self.window) or self.frames,
             self.fps or 0.0,
             self.confidence_scale,
+            self.mend,
         )
 
 
@@ -77,7 +83,13 @@ def note_head_count(notes: Notes, people: int, form: ClipFormat) -> None:
 
 def native_fitting(layout: Layout, form: ClipFormat) -> Any:
     sizes = (len(layout.skeleton.joints), len(layout.objects), layout.channels, layout.axes)
-    return native().Fitting(form.frames, form.people, *sizes, *form.native_fields)
+    centre = (*form.centre, 0.0)[:3] if form.centre else None
+    return native().Fitting(form.frames, form.people, *sizes, *form.native_fields, centre)
+
+
+def traits_of(poses: Floats, layout: Layout, form: ClipFormat) -> Floats:
+    """[B, traits], of a batch of fitted clips. model/familiar.py names them."""
+    return np.array([*map(native_fitting(layout, form).traits, poses)], np.float32)
 
 
 def fit_clip(

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from mpgcn_fast.clips.fitting import MAX_PEOPLE, MAX_WINDOW, ClipFormat
+from mpgcn_fast.clips.fitting import MAX_CENTRE, MAX_PEOPLE, MAX_WINDOW, ClipFormat, native_fitting
+from mpgcn_fast.data.batches import occupied_sample
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.statistics import people_in_frames, sample_clips
 from mpgcn_fast.data.store import Dataset
 
 MOST_FRAMES = 72
 MOST_DETECTED_PEOPLE = 12  # the MP-GCN paper's best among 23 detections a frame
+CENTRE_FRAMES = 8
 LASTING_SHARE = 0.6  # of a clip's frames
 
 
@@ -19,6 +21,19 @@ def default_format(dataset: Dataset, clips: Indices, most_frames: int = MOST_FRA
     lengths = timed["frames"] * (fps / timed["fps"].astype(float)) if fps else rows["frames"]
     window = int(np.clip(np.median(lengths) + 1e-6, 1, MAX_WINDOW))
     return ClipFormat(min(window, most_frames), _slots(dataset, clips), fps=fps, window=window)
+
+
+def usual_centre(dataset: Dataset, clips: Indices, people: int) -> tuple[float, ...] | None:
+    """Where the people usually are, so that clips from the same camera hardly need moving.
+
+    One point a person is a place on a court, which matters and so is kept.
+    """
+    layout, form = dataset.info.layout, ClipFormat(CENTRE_FRAMES, people, mend=True)
+    sample = occupied_sample(dataset, clips, form)
+    if len(layout.skeleton.joints) == 1 or not len(sample):
+        return None
+    centre = np.median([*map(native_fitting(layout, form).centre_of, sample)], axis=0)
+    return tuple(centre[: layout.axes].clip(-MAX_CENTRE, MAX_CENTRE).round(2).tolist())
 
 
 def _slots(dataset: Dataset, clips: Indices) -> int:

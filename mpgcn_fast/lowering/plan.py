@@ -28,6 +28,7 @@ FITTING_FIELDS: dict[str, type] = {
     "window": int,
     "fps": float,
     "confidence_scale": float,
+    "mends": int,
 }
 
 
@@ -82,6 +83,7 @@ def plan_spec(plan: bytes | bytearray) -> PlannedSpec:
 def _header(spec: PlannedSpec) -> dict[str, Any]:
     layout = spec.layout
     fitting = zip(FITTING_FIELDS.items(), spec.clip.native_fields, strict=True)
+    familiar = asdict(spec.familiar) if spec.familiar else {}
     return {
         "metadata": json.dumps(asdict(spec)),
         "frames": spec.clip.frames,
@@ -94,6 +96,8 @@ def _header(spec: PlannedSpec) -> dict[str, Any]:
         "parents": layout.parents,
         "separate_graphs": isinstance(spec, ContinuousSpec) or spec.network.separate_graphs,
         **{name: convert(value) for (name, convert), value in fitting},
+        "scene_centre": spec.clip.centre and [*map(float, spec.clip.centre)],
+        **{f"familiar.{end}": ends for end, ends in familiar.items()},
         "classes": spec.classes,
         "person_classes": spec.person_classes,
         "background": spec.classes.index(spec.background)

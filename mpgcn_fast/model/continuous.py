@@ -170,6 +170,7 @@ class ContinuousSpec(Task):
             "absence": self.absence_frames,
             "context": self.context_frames,
             "fps": self.clip.fps or 0.0,
+            "mends": self.clip.mend,
         }
 
     @property

@@ -46,6 +46,7 @@ def fuse(
         "person_classes": first.person_classes if same_actions else (),
         "background": first.background,
         "detectors": first.detectors,
+        "familiar": first.familiar,
     }
     each_share = tuple(share for share, _ in members)
     spec = (

@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple
 
-from mpgcn_fast.clips.fitting import ClipFormat
-from mpgcn_fast.errors import require_range
+from mpgcn_fast.clips.clip import Floats
+from mpgcn_fast.clips.fitting import ClipFormat, traits_of
+from mpgcn_fast.errors import MpgcnError, require_range
 from mpgcn_fast.model.detectors import Detectors
+from mpgcn_fast.model.familiar import NO_DOUBT, Doubt, Familiar
 from mpgcn_fast.model.memory import Memory
 from mpgcn_fast.skeleton import Layout, require_distinct
 
@@ -70,6 +72,7 @@ class Task(ABC):
     person_classes: tuple[str, ...] = ()  # of the person head, if there is one
     background: str | None = None  # the class that is no event
     detectors: Detectors | None = None
+    familiar: Familiar | None = None  # none: it trusts any input
 
     def __post_init__(self) -> None:
         require_range("the number of classes", len(self.classes), 1, MAX_CLASSES)
@@ -77,6 +80,8 @@ class Task(ABC):
         require_distinct("class", self.classes)
         nodes = self.clip.frames * self.clip.people * len(self.layout.points)
         require_range("frames × people × points", nodes, 1, MAX_CLIP_NODES)
+        if self.clip.centre is not None and len(self.clip.centre) != self.layout.axes:
+            raise MpgcnError(f"clip.centre must have {self.layout.axes} numbers, or be null")
 
     @property
     @abstractmethod
@@ -86,6 +91,12 @@ class Task(ABC):
     @abstractmethod
     def network_sections(self) -> dict[str, dict[str, Any]]:
         """The architecture's settings under their headings, to show to a user."""
+
+    def doubt(self, poses: Floats) -> Doubt:
+        """How far one fitted clip is from those that the model learnt."""
+        if self.familiar is None:
+            return NO_DOUBT
+        return self.familiar.doubt(traits_of(poses[None], self.layout, self.clip)[0])
 
     @property
     def parts(self) -> list[Part]:

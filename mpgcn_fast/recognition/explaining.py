@@ -77,7 +77,7 @@ def explain(
     fitted = source.fit(clip)
     why = explanation.explain(module, fitted, number)
     name = spec.classes[why.label]
-    score = Prediction.from_logits(why.logits, spec.classes).scores[name]
+    score = Prediction.from_logits(why.logits, spec.classes, spec.doubt(fitted.poses)).scores[name]
     draw_explanation(fitted, spec.layout, why, f"{name} ({score:.0%})", picture)
 
     slots, people = fitted.slots(), []

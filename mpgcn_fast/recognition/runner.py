@@ -147,7 +147,9 @@ class Runner:
         fitted.require_occupied()
         names = self.person_classes
         out = self.outputs(fitted.poses[None], fitted.objects[None], people=bool(names))
-        prediction = Prediction.from_logits(out.logits[0], self.classes)
+        prediction = Prediction.from_logits(
+            out.logits[0], self.classes, self.spec.doubt(fitted.poses)
+        )
         if out.person_logits is not None:
             actions = [names[action] for action in out.person_logits[0].argmax(axis=1).tolist()]
             prediction = replace(

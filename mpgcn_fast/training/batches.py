@@ -1,18 +1,25 @@
 """Batches from the store. An epoch's batches depend only on the seed, the epoch and the process."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mpgcn_fast.clips.clip import Floats
+from mpgcn_fast.clips.fitting import native_fitting
 from mpgcn_fast.data.batches import fit_batch
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.training.augment import crop_spans, move_points, reversed_slots, shuffled_slots
 from mpgcn_fast.training.config import Augmentation, Config
+from mpgcn_fast.training.faults import with_faults
+
+# Of the training clips. A program that feeds an export its own camera's pixels does not centre them.
+UNMOVED_SHARE = 0.25
 
 
 class Batch(NamedTuple):
@@ -62,8 +69,13 @@ class Batches:
 
     def _augmented(self, clips: Indices, random: np.random.Generator) -> Batch:
         settings, form, layout = self.config.augment, self.config.clip, self.dataset.info.layout
+        alter = partial(with_faults, layout=layout, chance=settings.faults, random=random)
         poses, objects, actions = fit_batch(
-            self.dataset, clips, form, crop_spans(len(clips), settings, random)
+            self.dataset,
+            clips,
+            form if settings == Augmentation() else replace(form, centre=None),
+            crop_spans(len(clips), settings, random),
+            alter if settings.faults else None,
         )
         labels = self._labels(clips)
         if settings == Augmentation():
@@ -74,6 +86,13 @@ class Batches:
         rows = self.dataset.rows[clips]
         widths = rows["width"] * (form.frame_height / rows["height"] if form.frame_height else 1.0)
         move_points(poses, objects, mirrored, widths, layout, settings, random)
+        if form.centre:
+            moved = random.random(len(clips)) >= float(
+                __import__("os").environ.get("UNMOVED", UNMOVED_SHARE)
+            )
+            centred = poses[moved], objects[moved]
+            native_fitting(layout, form).centre_clips(*centred)
+            poses[moved], objects[moved] = centred
         order = reversed_slots(poses, mirrored & (form.slots == "left-to-right"))
         if settings.shuffle_slots:
             order = shuffled_slots(order, settings, random)

@@ -18,7 +18,8 @@ _ONLY_FOR_RECORDINGS = ("augment.tempo", "augment.gaps")
 _ONLY_FOR_CLIPS = (
     *("clip.length_rule", "clip.slots", "clip.frame_height", "clip.reassignment", "clip.window"),
     *("clip.confidence_scale", "augment.crop", "augment.shuffle_slots", "train.label_smoothing"),
-    *("train.class_weights", "train.person_class_weights"),
+    *("train.class_weights", "train.person_class_weights", "clip.centre", "augment.faults"),
+    "train.calibrate",
 )
 
 
@@ -39,6 +40,7 @@ class Recipe:
     person_class_weights: bool = False
     solo: float = 0.0  # GIRN: the share of the epochs in which each relation type trains alone
     validation: bool = False  # hold the validation clips out, rather than train on them too
+    calibrate: bool = False  # fit the scores to the validation clips, and doubt unfamiliar input
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     fused: bool = True  # false: torch's standard ops
     seed: int = 0
@@ -73,13 +75,15 @@ class Augmentation:
     )
     shuffle_slots: float = 0.0  # the chance that a clip's people change slots
     drop_joints: float = 0.0  # the chance that a joint goes missing in a frame
+    faults: float = 0.0  # the chance that a clip has each of the detector's faults in faults.py
 
     def __post_init__(self) -> None:
         for name in ("scale", "jitter", "crop", "tempo", "gaps", "drop_joints"):
             require_range(f"augment.{name}", getattr(self, name), 0, 0.9)
         require_range("augment.rotate", self.rotate, 0, 180)
         require_range("augment.shift", self.shift, 0, 10)
-        require_range("augment.shuffle_slots", self.shuffle_slots, 0, 1)
+        for name in ("shuffle_slots", "faults"):
+            require_range(f"augment.{name}", getattr(self, name), 0, 1)
 
 
 @dataclass(frozen=True)

@@ -6,22 +6,26 @@ import numpy as np
 import torch
 from torch import nn
 
+from mpgcn_fast.clips.fitting import traits_of
+from mpgcn_fast.data.batches import occupied_sample
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.engines.loading import open_model
 from mpgcn_fast.errors import MpgcnError
+from mpgcn_fast.model.familiar import Familiar
 from mpgcn_fast.nn.classifier import Classifier
 from mpgcn_fast.nn.continuous import ContinuousMPGCN
 from mpgcn_fast.nn.storage import Module, to_stored
 from mpgcn_fast.notes import say
 from mpgcn_fast.training import thresholds
 from mpgcn_fast.training.batches import Batches
+from mpgcn_fast.training.calibration import best_factor, scale_logits
 from mpgcn_fast.training.checkpoint import EpochMetrics, Progress
 from mpgcn_fast.training.chunks import Chunks
 from mpgcn_fast.training.cluster import Cluster
 from mpgcn_fast.training.objective import Objective, SoloObjective, loss_for
 from mpgcn_fast.training.start import run_clips
 from mpgcn_fast.training.step_objective import StepObjective
-from mpgcn_fast.training.validation import validate
+from mpgcn_fast.training.validation import logits_and_labels, validate
 
 
 class ClipCourse:
@@ -55,7 +59,18 @@ class ClipCourse:
         return replace(metrics, val_loss=loss, val_mca=mca, val_mpca=mpca, val_clips=clips)
 
     def finish(self) -> None:
-        """A model of clips has nothing to choose afterwards."""
+        """Calibrates the scores, and records what the training clips were like."""
+        model, dataset, config = self._model, self.batches.dataset, self.batches.config
+        if not (config.train.calibrate and self._cluster.leads):
+            return
+        if len(sample := occupied_sample(dataset, self.batches.clips, config.clip)):
+            traits = traits_of(sample, model.spec.layout, config.clip)
+            model.spec = replace(model.spec, familiar=Familiar.of(traits))
+        if len(self._validation.clips):
+            every = Batches(dataset, self._validation.clips, config)
+            scale_logits(model, best_factor(*logits_and_labels(model, every, self._cluster.device)))
+        else:
+            say("There are no validation clips, so the scores are not calibrated.")
 
 
 class RecordingCourse:

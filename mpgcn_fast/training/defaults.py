@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpgcn_fast.data.default_format import MOST_FRAMES, default_format
+from mpgcn_fast.data.default_format import MOST_FRAMES, default_format, usual_centre
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.model.girn_spec import VOLLEYBALL_SLOTS, RelationNetwork
@@ -44,9 +44,12 @@ def our_defaults(dataset: Dataset, clips: Indices, model: str = "mpgcn") -> Conf
     if model == "continuous":
         return recordings.continuous_defaults(dataset, clips)
     form = default_format(dataset, clips, MOST_FRAMES if model == "mpgcn" else GIRN_FRAMES)
+    form = replace(form, mend=True, centre=usual_centre(dataset, clips, form.people))
     epochs = int(np.clip(STEPS * Recipe().batch_size // len(clips), *EPOCHS))
     person_loss = PERSON_LOSS * bool(dataset.info.person_classes)
-    recipe = Recipe(epochs, label_smoothing=0.1, person_loss=person_loss, validation=True)
+    recipe = Recipe(
+        epochs, label_smoothing=0.1, person_loss=person_loss, validation=True, calibrate=True
+    )
     mirror = dataset.info.mirrored_classes is not None
     augment = Augmentation(mirror=mirror, scale=0.1, shift=0.1, crop=0.3)
     if len(clips) < SMALL_DATASET:
@@ -87,11 +90,12 @@ def girn_paper_defaults(ours: Config) -> Config:
         person_class_weights=True,
         solo=0.5,
         validation=False,
+        calibrate=False,
     )
     network = RelationNetwork(
         connections="volleyball" if ours.clip.people == VOLLEYBALL_SLOTS else "all"
     )
-    form = replace(ours.clip, reassignment="paper")
+    form = replace(ours.clip, reassignment="paper", mend=False, centre=None)
     return Config(form, network, recipe, Augmentation(mirror=ours.augment.mirror))
 
 

@@ -61,7 +61,7 @@ def continuous_defaults(dataset: Dataset, clips: Indices) -> Config:
     steps = min(CHUNK_STEPS, math.ceil(lengths.max() + network.look_ahead * rate / network.stride))
     frames = min(steps * network.stride, MAX_FRAMES)
     people = min(MAX_PEOPLE, MAX_CLIP_NODES // (frames * len(layout.points)))
-    form = ClipFormat(frames, people, fps=rate if rows["fps"].all() else None)
+    form = ClipFormat(frames, people, fps=rate if rows["fps"].all() else None, mend=True)
     an_epoch = epoch_chunks(dataset, clips, form) // BATCH_SIZE
     epochs = math.ceil(np.clip(EPOCHS * an_epoch, *STEPS) / an_epoch)
     names_people = any(e.track is not None for index in clips for e in dataset.events(index))

@@ -16,22 +16,31 @@ from mpgcn_fast.training.batches import Batches
 from mpgcn_fast.training.cluster import Cluster
 
 
-@torch.no_grad()
 def validate(
     model: Classifier, batches: Batches, cluster: Cluster
 ) -> tuple[float, float, float, int]:
     """The loss, the accuracy, the mean per-class accuracy and the number of clips."""
-    classes, score = model.spec.classes, _scorer(model, cluster.device)
-    loss, labels, predicted = 0.0, [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-    for batch in batches.in_order():
-        logits = score(batch.poses, batch.objects)
-        loss += F.cross_entropy(logits, torch.from_numpy(batch.labels), reduction="sum").item()
-        labels.append(batch.labels)
-        predicted.append(logits.argmax(1).numpy())
-    confusion = count_confusion(np.concatenate(labels), np.concatenate(predicted), len(classes))
+    classes, (logits, labels) = (
+        model.spec.classes,
+        logits_and_labels(model, batches, cluster.device),
+    )
+    loss = F.cross_entropy(logits, labels, reduction="sum").item()
+    confusion = count_confusion(labels.numpy(), logits.argmax(1).numpy(), len(classes))
     scores = Scores(classes, cluster.total(torch.from_numpy(confusion)).numpy())
     loss = cluster.total(torch.tensor([loss])).item() / scores.clips
     return loss, scores.mca, scores.mpca, scores.clips
+
+
+@torch.no_grad()
+def logits_and_labels(
+    model: Classifier, batches: Batches, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    score = _scorer(model, device)
+    logits, labels = [torch.zeros(0, len(model.spec.classes))], [np.zeros(0, np.int64)]
+    for batch in batches.in_order():
+        logits.append(score(batch.poses, batch.objects))
+        labels.append(batch.labels)
+    return torch.cat(logits), torch.from_numpy(np.concatenate(labels))
 
 
 def _scorer(model: Classifier, device: torch.device) -> Callable[[Floats, Floats], Tensor]:

@@ -115,6 +115,7 @@ typedef struct mpgcn_frame {
 typedef struct mpgcn_window {
   double start, end;   /* in seconds */
   const float* logits; /* [classes], until the stream's next call; null if nobody was seen */
+  double trust;        /* 1, or down to 0 as the window is less like the training clips */
 } mpgcn_window;
 
 MPGCN_API mpgcn_status mpgcn_stream_open(const mpgcn_model* model,
