@@ -8,15 +8,16 @@ import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 from mpgcn_fast import MpgcnError, nn
 from mpgcn_fast.graph import build_graph
 from mpgcn_fast.native import cpu_has_bf16, native
-from mpgcn_fast.nn.fused import dispatch, kernels, usable
+from mpgcn_fast.nn.fused import kernels, usable
 from mpgcn_fast.nn.self_check import check_fused_ops
 from mpgcn_fast.nn.storage import from_stored
 from mpgcn_fast.skeleton import Layout
-from tests.cases import Case, narrow
+from tests.cases import LAYOUTS, Case, narrow
 from tests.conftest import EMULATOR, need_gpu
 from tests.continuous import model_of, scene
 from tests.goldens import NAMES, golden, relative_error
@@ -56,7 +57,6 @@ def device(request, monkeypatch):
     if request.param == "emulator":
         request.getfixturevalue("emulator")
         monkeypatch.setattr(kernels, "cuda_target", lambda tensor: (0, 0))
-        monkeypatch.setitem(kernels.RUNS, "cpu", kernels.RUNS["cuda"])
     else:
         monkeypatch.setenv("MPGCN_ISA", request.param)
         request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
@@ -107,7 +107,7 @@ def test_outputs_gradients_and_statistics_match_float64(device, name, dtype, req
         pytest.skip("bf16 needs AVX-512 BF16")
     stage, x = make_stage(name, device, dtype)
     wanted = results(copy.deepcopy(stage).double(), x.double())
-    dispatch.fused_input(stage, x, stage.norm)  # on a GPU, the self-check runs first
+    stage.fused_type(x)  # on a GPU, the self-check runs first
     with Recorder() as recorder:
         found = results(stage, x)
     assert recorder.calls and found["out"].dtype == dtype
@@ -129,19 +129,16 @@ def test_outputs_gradients_and_statistics_match_float64(device, name, dtype, req
 )
 def test_opcheck(device, name):
     stage, x = make_stage(name, device)
-    dispatch.fused_input(stage, x, stage.norm)
+    stage.fused_type(x)
     with Recorder() as recorder:
         results(stage, x)
-    assert len(recorder.calls) == (4 if name == "attention" else 2)
-    for op, (x, weights, *rest) in recorder.calls:
-        wants_grad = "backward" not in op.name()
-        x, *weights = (t.detach().requires_grad_(wants_grad) for t in (x, *weights))
-        rest = [[t.detach() for t in group] for group in rest]
-        if wants_grad:  # the op that has a gradient calls the one that was recorded
-            op = getattr(
-                torch.ops.mpgcn, op.name().removeprefix("mpgcn::").removesuffix("_forward")
-            ).default
-        assert set(torch.library.opcheck(op, (x, weights, *rest)).values()) == {"SUCCESS"}
+    (forward, (x, vector, *constants)), (backward, arguments) = recorder.calls
+    # The op that has a gradient calls the one that was recorded.
+    whole = getattr(torch.ops.mpgcn, forward.name()[len("mpgcn::") : -len("_forward")]).default
+    x, vector = (tensor.detach().requires_grad_() for tensor in (x, vector))
+    detached = tree_map_only(torch.Tensor, torch.Tensor.detach, arguments)
+    for op, given in ((whole, (x, [vector], *constants)), (backward, detached)):
+        assert set(torch.library.opcheck(op, given).values()) == {"SUCCESS"}
 
 
 @pytest.mark.parametrize(
@@ -178,6 +175,38 @@ def test_a_continuous_models_gradients_on_cuda(device, name):
 
     wanted = gradients(False)
     assert 0 < (gradients(True) - wanted).norm() < 1e-2 * wanted.norm()
+
+
+def trained_once(model, inputs):
+    with Recorder() as recorder:
+        model(*inputs).square().sum().backward()
+    grads = torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
+    running = torch.cat([b for name, b in model.named_buffers() if "running" in name])
+    return grads, running, len(recorder.calls)
+
+
+@pytest.mark.parametrize(
+    "device", [CPU_SETS[0], EMULATOR, pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
+)
+@pytest.mark.parametrize("attention", ["people", "parts"])
+def test_branches_side_by_side_match_float64(device, attention):
+    widths = {"branch_widths": (96, 32), "main_widths": (32,), "main_strides": (2,)}
+    case = Case(narrow(5, 2, LAYOUTS[1], attention=attention, reduction=2, **widths), 3)
+    model, inputs = case.module.to(device).train(), [x.to(device) for x in case.tensors()]
+    *wanted, _ = trained_once(copy.deepcopy(model).double(), [x.double() for x in inputs])
+    model.main[0].spatial.fused_type(inputs[0])  # on a GPU, the self-check runs first
+    grads, running, calls = trained_once(model, inputs)
+    assert calls == 2 * 3 * 3  # each way, for the stages of three blocks deep
+    assert relative_error(grads, wanted[0]) < 2e-3 and relative_error(running, wanted[1]) < 1e-5
+
+
+@pytest.mark.parametrize("path", ["branches.1", "branches.1.0", "branches.1.0.temporal"])
+def test_a_hook_in_a_branch_is_called(path):
+    case, hook = Case(narrow()), Mock(return_value=None)
+    plain, hooked = (copy.deepcopy(case.module).train() for _ in range(2))
+    hooked.get_submodule(path).register_forward_hook(hook)
+    found, wanted = (trained_once(model, case.tensors())[0] for model in (hooked, plain))
+    assert hook.call_count == 1 and relative_error(found, wanted) < 1e-3
 
 
 def test_large_tensors_come_from_the_cache_and_give_the_same_bits(monkeypatch):
@@ -269,7 +298,7 @@ def test_the_self_check_passes_sound_kernels_and_stops_broken_ones(device, monke
     state = torch.get_rng_state()
     check_fused_ops(device, torch.float32)
     assert torch.equal(state, torch.get_rng_state())
-    monkeypatch.setattr("mpgcn_fast.nn.fused.norm.rows_of", lambda x: x.numel() / x.shape[3] * 1.3)
+    monkeypatch.setattr("mpgcn_fast.nn.fused.norm.rows_of", lambda x: x.shape[:3].numel() * 1.3)
     with pytest.raises(MpgcnError, match="failed their check"):
         check_fused_ops(device, torch.float32)
 

@@ -8,11 +8,15 @@
 #define MPGCN_INLINE __host__ __device__ __forceinline__
 #define MPGCN_PASS __device__ __forceinline__
 #define MPGCN_UNROLL _Pragma("unroll")
+#define MPGCN_PRAGMA(text) _Pragma(#text)
+#define MPGCN_UNROLL_BY(count) MPGCN_PRAGMA(unroll count)
 #else
 #define MPGCN_INLINE inline __attribute__((always_inline))
 #define MPGCN_PASS MPGCN_INLINE
 #define MPGCN_UNROLL _Pragma("GCC unroll 32")
+#define MPGCN_UNROLL_BY(count)  // a CPU runs ahead by itself
 #endif
+#define MPGCN_NO_UNROLL MPGCN_UNROLL_BY(1)
 
 namespace mpgcn {
 

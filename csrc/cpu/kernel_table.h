@@ -122,6 +122,7 @@ struct CausalKernels {
 
 struct PassRange {
   int first_frame, end_frame, first_node, end_node;
+  float* sums;  // of these frames: [nodes, columns], or for a total [count, columns]
 };
 
 // Row-major, with a multiple of 8 columns.
@@ -159,6 +160,7 @@ struct KernelTable {
   // Multiply-adds on registers alone, to measure the machine's peak. Returns how many it did.
   double (*peak)(int rounds);
   void (*pass)(const train::PassCall&, const PassRange&);
+  void (*finish_pass)(const train::PassCall&, const float* totals);
   ProductKernels products;
   CausalKernels causal;
 };

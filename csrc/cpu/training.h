@@ -13,10 +13,17 @@ struct HostThreads {
 
 void run_pass(const train::PassCall& call, const HostThreads& threads);
 
-// out = left · right + add, where `add` may be `out` or empty.
-void multiply(const Product& product, const HostThreads& threads);
+// A product for each branch: the first one's, and how many values on each matrix of the next is.
+struct Products {
+  Product first;
+  int branches;
+  size_t left_step, right_step, out_step;
+};
 
-// leftᵀ · right, as `parts` matrices to be added up, one after another in `out`.
-void multiply_transposed(const Product& product, int parts, const HostThreads& threads);
+// out = left · right + add, where `add` is `out` or empty.
+void multiply(const Products& products, const HostThreads& threads);
+
+// leftᵀ · right, as `parts` to be added up. `out` is [parts, branches, rows, columns].
+void multiply_transposed(const Products& products, int parts, const HostThreads& threads);
 
 }  // namespace mpgcn::cpu

@@ -6,16 +6,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mpgcn_fast.nn.fused.attention import gated_norm, pool
-from mpgcn_fast.nn.fused.dispatch import fused_input
-from mpgcn_fast.nn.layers import Norm, pointwise, require_activation
+from mpgcn_fast.nn.fusable import OCTET, Fusable
+from mpgcn_fast.nn.fused.attention import attention
+from mpgcn_fast.nn.layers import Norm, norm_weights, pointwise, require_activation
 
 
-class PersonAttention(nn.Module):
+class PersonAttention(Fusable):
     """ReLU(BN(x · frame gate · group gate) + x). `group_of` numbers each node's group from 0."""
 
     group_of: Tensor
     group_sizes: Tensor
+    group_starts: Tensor
+    members: Tensor
 
     def __init__(self, group_of: Sequence[int], width: int, reduction: int = 1) -> None:
         super().__init__()
@@ -26,13 +28,19 @@ class PersonAttention(nn.Module):
         self.group_gate = pointwise(hidden, width)
         self.norm = Norm(width)
         groups = torch.tensor(group_of)
-        self.register_buffer("group_of", groups, persistent=False)
-        self.register_buffer("group_sizes", groups.bincount()[:, None], persistent=False)
+        sizes = groups.bincount()
+        for name, table in (
+            ("group_of", groups),
+            ("group_sizes", sizes[:, None]),
+            ("group_starts", F.pad(sizes.cumsum(0), (1, 0)).int()),
+            ("members", groups.argsort(stable=True).int()),
+        ):
+            self.register_buffer(name, table, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         require_activation(x, len(self.group_of), self.norm.num_features)
-        if (fused := fused_input(self, x, self.norm, self.squeeze_norm)) is not None:
-            return self._fused(fused)
+        if (dtype := self.fused_type(x)) is not None:
+            return self.run_fused(x, dtype)
         return F.relu(self.norm(x * self.node_gates(x)) + x)
 
     def node_gates(self, x: Tensor) -> Tensor:
@@ -51,13 +59,21 @@ class PersonAttention(nn.Module):
         of_frames, of_groups = hidden.split([frame_means.shape[1], group_means.shape[1]], dim=1)
         return self.frame_gate(of_frames).sigmoid(), self.group_gate(of_groups).sigmoid()
 
-    def _fused(self, x: Tensor) -> Tensor:
-        tables = [self.group_of, self.group_sizes]
-        frame_sums, group_sums = pool(x, [], tables)
-        with torch.autocast(x.device.type, enabled=False):  # too small to gain from 16 bits
-            gates = self.gates(
-                frame_sums / x.shape[2], group_sums / (self.group_sizes * x.shape[1])
-            )
-        out, statistics = gated_norm(x, [*gates, self.norm.weight, self.norm.bias], tables)
-        self.norm.track(statistics)
-        return out
+    def fused_type(self, x: Tensor) -> torch.dtype | None:
+        return None if self.squeeze.out_features % OCTET else super().fused_type(x)
+
+    def norms(self) -> list[nn.Module]:
+        return [self.norm, self.squeeze_norm]
+
+    def fused_weights(self) -> list[list[Tensor]]:
+        gates = (self.frame_gate, self.group_gate)
+        return [
+            [self.squeeze.weight],
+            *[[gate.weight] for gate in gates],
+            *[[gate.bias] for gate in gates],
+            *norm_weights(self.squeeze_norm, self.squeeze.bias),
+            *norm_weights(self.norm),
+        ]
+
+    def fused_op(self, x: Tensor, weights: list[Tensor], *tables: Tensor) -> list[Tensor]:
+        return attention(x, weights, [self.group_starts, self.members], [self.squeeze.out_features])

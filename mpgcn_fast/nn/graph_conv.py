@@ -8,11 +8,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mpgcn_fast.graph import PARTITION_COUNT, Graph
-from mpgcn_fast.nn.fused.dispatch import fused_input
-from mpgcn_fast.nn.fused.graph_conv import edge_tables, graph_conv
-from mpgcn_fast.nn.layers import Norm, Skip, pointwise, require_activation
+from mpgcn_fast.nn.fusable import OCTET, Fusable
+from mpgcn_fast.nn.fused.edge_tables import EdgeTables, count_partitions, edge_tables
+from mpgcn_fast.nn.fused.graph_conv import graph_conv
+from mpgcn_fast.nn.layers import Norm, Skip, norm_weights, pointwise, require_activation
 
-OCTET = 8  # the kernels take channels eight at a time
+TABLES = ("edge_weights", *EdgeTables._fields)
 
 
 class _Partition(nn.Module):
@@ -42,12 +43,11 @@ class _Partition(nn.Module):
         return sums.index_add(2, self.rows, x.index_select(2, self.sources) * weights)
 
 
-class PanoramicGraphConv(nn.Module):
+class PanoramicGraphConv(Fusable):
     """ReLU(BN(graph convolution) + skip), with a learned importance for each edge."""
 
     edge_weights: Tensor
     edge_cells: Tensor
-    edge_order: Tensor
 
     def __init__(self, graph: Graph, in_width: int, width: int) -> None:
         super().__init__()
@@ -64,14 +64,14 @@ class PanoramicGraphConv(nn.Module):
         self.register_buffer(
             "edge_weights", torch.from_numpy(graph.weight).float(), persistent=False
         )
-        order, tables = edge_tables(graph)
-        self.register_buffer("edge_order", order, persistent=False)
-        self.table_names = [f"table_{number}" for number in range(len(tables))]
-        for name, table in zip(self.table_names, tables, strict=True):
+        self.partition_counts = count_partitions(graph)
+        for name, table in edge_tables(graph)._asdict().items():
             self.register_buffer(name, table, persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         require_activation(x, self.nodes, self.project.in_features)
+        if (dtype := self.fused_type(x)) is not None:
+            return self.run_fused(x, dtype)
         weights = self.edge_weights * self.importance
         matrices = self.project.weight.unflatten(0, (PARTITION_COUNT, -1))
         # The bias sits inside the sum over edges, so a node gets it once for each unit of weight.
@@ -81,8 +81,6 @@ class PanoramicGraphConv(nn.Module):
         node_bias = (
             arriving.view(self.nodes, -1, 1) * self.project.bias.view(PARTITION_COUNT, -1)
         ).sum(1)
-        if (fused := fused_input(self, x, self.norm, *self.skip.norms())) is not None:
-            return self._fused(fused, weights, matrices, node_bias)
         terms = [(p, F.linear(p(x, weights), matrices[p.number])) for p in self._partitions()]
         z = node_bias.to(terms[0][1].dtype).expand(*x.shape[:2], -1, -1)
         for partition, term in terms:
@@ -92,17 +90,20 @@ class PanoramicGraphConv(nn.Module):
     def _partitions(self) -> list[_Partition]:
         return [cast(_Partition, partition) for partition in self.partitions]
 
-    def _fused(
-        self, x: Tensor, edge_weights: Tensor, matrices: Tensor, node_bias: Tensor
-    ) -> Tensor:
-        skip = self.skip.weights()
-        if padding := -x.shape[3] % OCTET:
-            x, matrices, skip[0] = (
-                F.pad(tensor, (0, padding)) for tensor in (x, matrices, skip[0])
-            )
-        weights = [edge_weights.index_select(0, self.edge_order), matrices, node_bias]
-        tables = [getattr(self, name) for name in self.table_names]
-        outputs = graph_conv(x, [*weights, self.norm.weight, self.norm.bias, *skip], tables)
-        self.norm.track(outputs[2])
-        self.skip.track(outputs)
-        return outputs[0]
+    def norms(self) -> list[nn.Module]:
+        return [self.norm, *self.skip.norms()]
+
+    def fused_weights(self) -> list[list[Tensor]]:
+        return [
+            [self.project.weight],
+            [self.project.bias],
+            *norm_weights(self.norm),
+            *self.skip.fused_weights(),
+            [self.importance],
+        ]
+
+    def fused_op(self, x: Tensor, weights: list[Tensor], *tables: Tensor) -> list[Tensor]:
+        sizes = [self.project.in_features, self.norm.num_features, *self.partition_counts]
+        if padding := -x.shape[4] % OCTET:
+            x = F.pad(x, (0, padding))
+        return graph_conv(x, weights, [getattr(self, name) for name in TABLES], sizes)

@@ -26,15 +26,15 @@ class Norm(nn.BatchNorm1d):
             return super().forward(rows.T[None].contiguous())[0].T.contiguous().view(x.shape)
         return super().forward(rows).view(x.shape)
 
-    def track(self, statistics: Tensor) -> None:
+    def track(self, mean: Tensor, variance: Tensor) -> None:
         """Update the running statistics from a fused op's, since an op with a gradient cannot."""
         if _waiting is None:
-            _move_statistics([(self, statistics)])
+            _move_statistics([(self, mean, variance)])
         else:
-            _waiting.append((self, statistics))
+            _waiting.append((self, mean, variance))
 
 
-_waiting: list[tuple[Norm, Tensor]] | None = None
+_waiting: list[tuple[Norm, Tensor, Tensor]] | None = None
 
 
 @contextmanager
@@ -51,10 +51,10 @@ def norms_moved_together() -> Iterator[None]:
 
 
 @torch.no_grad()
-def _move_statistics(measured: list[tuple[Norm, Tensor]]) -> None:
-    norms: list[Any] = [norm for norm, _ in measured]
+def _move_statistics(measured: list[tuple[Norm, Tensor, Tensor]]) -> None:
+    norms: list[Any] = [norm for norm, _, _ in measured]
     running = [values for norm in norms for values in (norm.running_mean, norm.running_var)]
-    latest = [statistics[row] for _, statistics in measured for row in (-2, -1)]
+    latest = [values for _, mean, variance in measured for values in (mean, variance)]
     torch._foreach_lerp_(running, latest, norms[0].momentum)
     torch._foreach_add_([norm.num_batches_tracked for norm in norms], 1)
 
@@ -68,12 +68,16 @@ class Skip(nn.Sequential):
     def norms(self) -> list[nn.Module]:
         return [self[1]] if len(self) else []
 
-    def weights(self) -> list[Tensor]:
-        return [cast(Tensor, weight) for layer in self for weight in (layer.weight, layer.bias)]
+    def fused_weights(self) -> list[list[Tensor]]:
+        if not len(self):
+            return []
+        convolution = cast(nn.Linear, self[0])
+        return [[convolution.weight], *norm_weights(self[1], convolution.bias)]
 
-    def track(self, outputs: list[Tensor]) -> None:
-        if len(self):
-            cast(Norm, self[1]).track(outputs[-1])
+
+def norm_weights(norm: Any, *convolution_bias: Any) -> list[list[Tensor]]:
+    """As a fused op takes them, with the bias of any convolution that comes before the norm."""
+    return [[norm.weight], [norm.bias], *([list(convolution_bias)] if convolution_bias else [])]
 
 
 def require_activation(x: Tensor, nodes: int | None, width: int) -> None:

@@ -1,7 +1,9 @@
 """MP-GCN: four input branches over one panoramic graph, then a main stream and a classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +13,12 @@ from mpgcn_fast.graph import Graph
 from mpgcn_fast.model.spec import BlockShape, ModelSpec
 from mpgcn_fast.nn.attention import PersonAttention
 from mpgcn_fast.nn.classifier import Attended, Classifier, Logits
+from mpgcn_fast.nn.fusable import side_by_side
 from mpgcn_fast.nn.graph_conv import PanoramicGraphConv
 from mpgcn_fast.nn.layers import Norm
 from mpgcn_fast.nn.streams import InputStreams
 from mpgcn_fast.nn.temporal import MultiScaleTemporalConv, PlainTemporalConv
+from mpgcn_fast.nn.torch_internals import runs_plainly
 
 
 class Block(nn.Module):
@@ -40,11 +44,29 @@ class Block(nn.Module):
         self.spans = graph.nodes // len(group_of) if group_of else 1  # each is attended to alone
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.temporal(self.spatial(x))
+        return self._attend(self.attention, self.temporal(self.spatial(x)))
+
+    def _attend(self, attention: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
         if self.spans == 1:
-            return self.attention(x)
+            return attention(x)
         apart = x.unflatten(2, (self.spans, -1)).transpose(1, 2).flatten(0, 1).contiguous()
-        return self.attention(apart).unflatten(0, (-1, self.spans)).transpose(1, 2).flatten(2, 3)
+        return attention(apart).unflatten(0, (-1, self.spans)).transpose(1, 2).flatten(2, 3)
+
+    def shared_type(self, x: Tensor) -> torch.dtype | None:
+        """The type in which it would run beside other blocks, or None if it must run as itself."""
+        stages: list[Any] = [self.spatial, self.temporal, self.attention]
+        kinds = (PanoramicGraphConv, MultiScaleTemporalConv, PersonAttention)
+        pairs = zip(stages, kinds, strict=True)
+        if not all(type(stage) is kind and runs_plainly(stage) for stage, kind in pairs):
+            return None
+        types = [stage.fused_type(x) for stage in stages]
+        return None if None in types else types[0]
+
+    @staticmethod
+    def side_by_side(blocks: Sequence[Any], x: Tensor) -> Tensor:
+        x = side_by_side([block.spatial for block in blocks], x)
+        x = side_by_side([block.temporal for block in blocks], x)
+        return blocks[0]._attend(partial(side_by_side, [block.attention for block in blocks]), x)
 
 
 class MPGCN(Classifier):
@@ -77,11 +99,29 @@ class MPGCN(Classifier):
         require_shapes(self.spec.layout, poses, objects, self.spec.batch_axes)
         exact = torch.promote_types(self.classifier.weight.dtype, torch.float32)
         streams = self.streams(poses.to(exact), None if objects is None else objects.to(exact))
-        parts = zip(self.branches, self.input_norms, streams, strict=True)
-        x: Tensor = self.main(
-            torch.cat([branch(norm(stream)) for branch, norm, stream in parts], dim=-1)
-        )
+        inputs = [norm(stream) for norm, stream in zip(self.input_norms, streams, strict=True)]
+        x: Tensor = self.main(self._run_branches(inputs))
         return x.unflatten(0, (poses.shape[0], self.spec.graphs)).transpose(1, 2).flatten(2, 3)
+
+    def _run_branches(self, inputs: list[Tensor]) -> Tensor:
+        """In training they run side by side where they can, which takes a quarter of the calls."""
+        dtype = self._shared_type(inputs[0]) if self.training else None
+        if dtype is None:
+            return torch.cat([run(x) for run, x in zip(self.branches, inputs, strict=True)], dim=-1)
+        x = torch.stack(inputs, dim=3).to(dtype)
+        for blocks in zip(*[list(branch.children()) for branch in self.branches], strict=True):
+            x = Block.side_by_side(blocks, x)
+        return x.flatten(3)
+
+    def _shared_type(self, x: Tensor) -> torch.dtype | None:
+        types = []
+        for branch in self.branches:
+            if type(branch) is not nn.Sequential or not runs_plainly(branch):
+                return None
+            for block in branch:
+                is_plain = type(block) is Block and runs_plainly(block)
+                types.append(cast(Block, block).shared_type(x) if is_plain else None)
+        return None if None in types else types[0]
 
     def classify(self, features: Tensor, people: bool = True) -> Logits:
         dtype = self.classifier.weight.dtype

@@ -8,16 +8,16 @@ from torch import Tensor, nn
 
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.model.spec import DILATIONS, PLAIN_TAPS, TAPS
-from mpgcn_fast.nn.fused.dispatch import fused_input
+from mpgcn_fast.nn.fusable import Fusable
 from mpgcn_fast.nn.fused.temporal_conv import temporal_conv
-from mpgcn_fast.nn.layers import Norm, Skip, pointwise, require_activation
+from mpgcn_fast.nn.layers import Norm, Skip, norm_weights, pointwise, require_activation
 from mpgcn_fast.nn.presence import Presence
 
 
-class MultiScaleTemporalConv(nn.Module):
+class MultiScaleTemporalConv(Fusable):
     """Two dilated convolutions, a max-pool and a plain projection over frames. No final ReLU."""
 
-    spacing: Tensor
+    pool_bias: Tensor
 
     def __init__(self, width: int, stride: int = 1, dilation: int = 1) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class MultiScaleTemporalConv(nn.Module):
                 f"the stride must be 1 or 2 and the width a multiple of 4, got {stride} and {width}"
             )
         quarter = width // 4
-        self.stride = stride
+        self.stride, self.dilation = stride, dilation
         self.project = pointwise(width, 3 * quarter, fan_out=quarter)  # for three branches
         self.project_norm = Norm(3 * quarter)
         self.taps = nn.ModuleList(  # columns are tap-major
@@ -35,20 +35,18 @@ class MultiScaleTemporalConv(nn.Module):
         self.plain = pointwise(width, quarter)
         self.norm = Norm(width)
         self.skip = Skip(width, width, convolve=stride > 1)
-        # A fused op takes only tensors, and can read a length without waiting for the GPU.
-        self.register_buffer("spacing", torch.zeros(dilation), persistent=False)
+        self.register_buffer("pool_bias", torch.zeros(quarter), persistent=False)  # it has none
 
     def forward(self, x: Tensor, presence: Presence | None = None) -> Tensor:
         """With a `presence`, it reads only the past, and only the frames that are present."""
         require_activation(x, None, self.norm.num_features)
-        fused = fused_input(self, x, self.norm, self.project_norm, *self.skip.norms())
-        if fused is not None:
-            tables = [self.spacing, *presence] if presence else []
-            return self._fused(fused, [table.contiguous() for table in tables if table is not None])
+        if (dtype := self.fused_type(x)) is not None:
+            tables = [table.contiguous() for table in presence or () if table is not None]
+            return self.run_fused(x, dtype, *tables)
         projected = F.relu(self.project_norm(self.project(x)))
 
         def windows(hidden: Tensor, dilation: int) -> list[Tensor]:
-            spacing = dilation * len(self.spacing)
+            spacing = dilation * self.dilation
             if presence is None:
                 return _windows(hidden, TAPS, spacing, self.stride)
             taps = _windows(presence.spread_out(hidden), TAPS, spacing, self.stride, only_past=True)
@@ -65,19 +63,22 @@ class MultiScaleTemporalConv(nn.Module):
         branches += [torch.maximum(torch.maximum(before, now), after), self.plain(kept)]
         return self.norm(torch.cat(branches, dim=-1)) + self.skip(kept)
 
-    def _fused(self, x: Tensor, tables: list[Tensor]) -> Tensor:
+    def norms(self) -> list[nn.Module]:
+        return [self.norm, self.project_norm, *self.skip.norms()]
+
+    def fused_weights(self) -> list[list[Tensor]]:
         first, second = (cast(nn.Linear, taps) for taps in self.taps)
-        weights = [
-            *(torch.cat([self.project.weight, self.plain.weight]), self.project.bias),
-            *(self.project_norm.weight, self.project_norm.bias, first.weight, second.weight),
-            torch.cat([first.bias, second.bias, torch.zeros_like(first.bias), self.plain.bias]),
-            *(self.norm.weight, self.norm.bias, *self.skip.weights()),
+        return [
+            [self.project.weight, self.plain.weight],
+            [first.weight],
+            [second.weight],
+            *norm_weights(self.project_norm, self.project.bias),
+            *norm_weights(self.norm, first.bias, second.bias, self.pool_bias, self.plain.bias),
+            *self.skip.fused_weights(),
         ]
-        outputs = temporal_conv(x, weights, tables)
-        self.project_norm.track(outputs[2])
-        self.norm.track(outputs[3])
-        self.skip.track(outputs)
-        return outputs[0]
+
+    def fused_op(self, x: Tensor, weights: list[Tensor], *tables: Tensor) -> list[Tensor]:
+        return temporal_conv(x, weights, list(tables), [self.stride, self.dilation])
 
 
 class PlainTemporalConv(nn.Module):

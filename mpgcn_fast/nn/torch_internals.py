@@ -5,11 +5,22 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mpgcn_fast.errors import MpgcnError
 
 USUAL_ROWS = 1024
+
+
+def runs_plainly(module: nn.Module) -> bool:
+    """Whether calling it does nothing but its class's `forward`, so that a call may be left out."""
+    hooks = (
+        module._forward_pre_hooks,
+        module._forward_hooks,
+        module._backward_pre_hooks,
+        module._backward_hooks,
+    )
+    return not any(hooks) and "forward" not in module.__dict__
 
 
 def pack_weight(weight: Tensor) -> Tensor:

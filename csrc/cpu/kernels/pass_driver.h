@@ -29,6 +29,7 @@ struct PassMath {
     cpu::store(to, x);
   }
   static MPGCN_INLINE V relu(V x) { return cpu::relu(x); }
+  static MPGCN_INLINE V sigmoid(V x) { return cpu::sigmoid(x); }
   static MPGCN_INLINE V where_greater(V a, V b, V then, V otherwise) {
     return a > b ? then : otherwise;
   }
@@ -43,32 +44,44 @@ __attribute__((flatten, noinline)) void sweep(const train::PassCall p, const Pas
   using M = PassMath<Lanes>;
   constexpr int kCount = Pass::kCount;
   constexpr bool kByNode = Pass::kSums == train::Sums::kByNode;
-  const size_t width = p.grid.width;
+  const size_t width = p.grid.width, columns = p.grid.columns();
   for (int frame = range.first_frame; frame < range.end_frame; ++frame) {
-    const size_t first_sums = kByNode ? size_t(frame / p.run_frames) * p.grid.nodes : frame;
-    for (train::Row row(p.grid, frame, range.first_node); row.node < range.end_node;
-         row.next_node()) {
-      const size_t at = (first_sums + (kByNode ? row.node : 0)) * kCount * width;
-      const bool started = kByNode ? frame > range.first_frame : row.node > 0;
+    for (train::Row row(p.grid, frame, range.first_node, 0); row.node < range.end_node;
+         row.next_in_frame(p.grid)) {
+      const size_t at = (kByNode ? row.node * columns : 0) + row.branch * width;
+      const bool started = frame > range.first_frame || (!kByNode && row.node > 0);
       for (size_t c = 0; c < width; c += Lanes) {
         typename M::V sums[kCount + 1] = {};
         MPGCN_UNROLL
         for (int n = 0; n < kCount; ++n) {
-          if (started) sums[n] = M::load(p.sums + at + n * width + c);
+          if (started) sums[n] = M::load(range.sums + at + n * columns + c);
         }
         Pass::template run<M>(p, row, int(c), sums);
         MPGCN_UNROLL
-        for (int n = 0; n < kCount; ++n) store(p.sums + at + n * width + c, sums[n]);
+        for (int n = 0; n < kCount; ++n) store(range.sums + at + n * columns + c, sums[n]);
       }
     }
   }
 }
 
 inline void run_pass(const train::PassCall& call, const PassRange& range) {
-  train::AllPasses::for_each([&](auto pass, int number) {
-    if (number != call.pass) return;
+  train::AllPasses::with(call.pass, [&](auto pass) {
     if (call.grid.width % kLanes == 0) return sweep<decltype(pass), kLanes>(call, range);
     sweep<decltype(pass), kNarrowLanes>(call, range);
+  });
+}
+
+inline void finish_pass(const train::PassCall& call, const float* totals) {
+  using M = PassMath<kNarrowLanes>;
+  train::AllPasses::with(call.pass, [&](auto pass) {
+    if constexpr (pass.kSums == train::Sums::kTotal) {
+      const int width = call.grid.width, columns = call.grid.columns();
+      for (int column = 0; column < columns; column += kNarrowLanes) {
+        M::V vectors[pass.kCount];
+        for (int n = 0; n < pass.kCount; ++n) vectors[n] = M::load(totals + n * columns + column);
+        pass.template finish<M>(call, column / width, column % width, vectors);
+      }
+    }
   });
 }
 

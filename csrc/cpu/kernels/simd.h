@@ -82,20 +82,21 @@ MPGCN_INLINE V relu(V x) {
   return maximum(V{}, x);
 }
 
-MPGCN_INLINE Vec sigmoid(Vec x) {
+template <class V>
+MPGCN_INLINE V sigmoid(V x) {
   // Past 30 a gate is shut or open to within 1e-13; further out, products turn subnormal.
-  const Vec limit = Vec{} - 30.f;
-  const Vec power = maximum(limit, -maximum(limit, x));
+  const V limit = V{} - 30.f;
+  const V power = maximum(limit, -maximum(limit, x));
   // e^power = 2^whole · e^rest. Adding 1.5 · 2^23 rounds to a whole number, in the low bits.
   constexpr float kRounder = 12582912.f, kLog2E = 1.44269504f;
   constexpr float kLn2High = 0.693359375f, kLn2Low = -2.12194440e-4f;
-  const Vec shifted = power * kLog2E + kRounder, whole = shifted - kRounder;
-  const Vec rest = power - whole * kLn2High - whole * kLn2Low;
-  Vec series = Vec{} + 1.f;
+  const V shifted = power * kLog2E + kRounder, whole = shifted - kRounder;
+  const V rest = power - whole * kLn2High - whole * kLn2Low;
+  V series = V{} + 1.f;
   MPGCN_UNROLL
   for (int term = 7; term > 0; --term) series = 1.f + series * rest * (1.f / term);
-  using Bits = VectorOf<uint32_t, kLanes>::type;
-  return 1.f / (1.f + series * bit_cast<Vec>((bit_cast<Bits>(shifted) + 127) << 23));
+  using Bits = typename VectorOf<uint32_t, sizeof(V) / sizeof(float)>::type;
+  return 1.f / (1.f + series * bit_cast<V>((bit_cast<Bits>(shifted) + 127) << 23));
 }
 
 #if defined(__AVX512BF16__)

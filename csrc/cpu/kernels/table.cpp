@@ -68,9 +68,10 @@ void run_head(const HeadCall& call, int first_node, int end_node, float* sums) {
 }  // namespace
 
 extern const KernelTable MPGCN_KERNEL_TABLE;
-const KernelTable MPGCN_KERNEL_TABLE = {kInstructionSet, kLanes,     kWidestPanel,
-                                        sizeof(Value),   run_stream, run_block,
-                                        run_gate,        run_head,   multiply_add_in_registers,
-                                        run_pass,        kProducts,  kCausal};
+const KernelTable MPGCN_KERNEL_TABLE = {kInstructionSet, kLanes,      kWidestPanel,
+                                        sizeof(Value),   run_stream,  run_block,
+                                        run_gate,        run_head,    multiply_add_in_registers,
+                                        run_pass,        finish_pass, kProducts,
+                                        kCausal};
 
 }  // namespace mpgcn::cpu

@@ -1,7 +1,8 @@
 """When the fused ops apply."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -24,22 +25,20 @@ def fused_ops(enabled: bool) -> Iterator[None]:
         _enabled = before
 
 
-def fused_input(
-    stage: nn.Module, x: Tensor, norm: nn.BatchNorm1d, *other_norms: nn.Module
-) -> Tensor | None:
-    """x in the type that the fused ops would compute in, or None where they do not apply.
+def fused_type(x: Tensor, norms: Sequence[nn.Module]) -> torch.dtype | None:
+    """The type that the fused ops would compute in, or None where they do not apply.
 
-    `norm` is the stage's last, and `other_norms` are the rest.
+    `norms` are all of a stage's, starting with its last.
     """
-    device, width = x.device, norm.num_features
-    if not (_enabled and stage.training and device.type in ("cpu", "cuda") and x.numel() > 0):
+    if not (_enabled and x.device.type in ("cpu", "cuda") and x.numel() > 0):
         return None
     # A norm that is frozen or replaced, by SyncBatchNorm for one, has to run as itself.
     if not all(
-        isinstance(m, nn.BatchNorm1d) and m.training and m.momentum is not None
-        for m in (norm, *other_norms)
+        isinstance(m, nn.BatchNorm1d) and m.training and m.momentum is not None for m in norms
     ):
         return None
+    device, norm = x.device, cast(nn.BatchNorm1d, norms[0])
+    width = norm.num_features
     if norm.weight.dtype != torch.float32 or width % WIDTH_STEP or width > MAX_WIDTH:
         return None
     if device != norm.weight.device:
@@ -50,5 +49,5 @@ def fused_input(
     if torch.compiler.is_compiling():
         from mpgcn_fast.nn.fused.compiling import is_usable_when_compiled
 
-        return x.to(dtype) if is_usable_when_compiled(device, dtype) else None
-    return x.to(dtype) if is_usable(device, dtype) else None
+        return dtype if is_usable_when_compiled(device, dtype) else None
+    return dtype if is_usable(device, dtype) else None

@@ -1,181 +1,167 @@
 """ReLU(BN(partitioned graph convolution) + skip) as one op.
 
-weights: edge weights (in the order of `edge_tables`), matrices [partitions, out, in], node bias,
-the norm's weight and bias; with a skip convolution also its weight and bias, and its norm's.
-outputs: the result, z and its statistics; with a skip convolution also its output and statistics.
 The sums along edges are not kept: backward makes them again.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from mpgcn_fast.graph import Graph
-from mpgcn_fast.nn.fused import norm
-from mpgcn_fast.nn.fused.kernels import empty, product, sweep, sweep_sums, weight_grad
-from mpgcn_fast.nn.fused.registration import Inputs, fused_op
+from mpgcn_fast.graph import PARTITION_COUNT
+from mpgcn_fast.nn.fused.edge_tables import EdgeTables
+from mpgcn_fast.nn.fused.kernels import product, sweep, sweep_by_node, weight_grad
+from mpgcn_fast.nn.fused.norm import NormArrays, find_pulls, measure, statistics_of
+from mpgcn_fast.nn.fused.registration import Named, Shape, Stage, fused_op
 
 
-class EdgeGroup(NamedTuple):
-    """Partitions that share a product. The first group covers all nodes, a second only a few."""
+class GraphConv(Stage):
+    """x may have channels of zeros after the `depth` that the weights have."""
 
-    partitions: Tensor
-    targets: Tensor
-    starts: Tensor  # of each cell's edges; a cell is one partition of one target
-    sources: Tensor
-    cells: Tensor
-    source_starts: Tensor  # the same edges by source
-    source_cells: Tensor
-    source_edges: Tensor
+    def __init__(self, x: Tensor, tables: list[Tensor], sizes: list[int]) -> None:
+        super().__init__(x, tables, sizes)
+        self.edge_weights, self.graph = tables[0], EdgeTables(*tables[1:])
+        self.depth, self.width, self.wide_partitions, self.few_partitions = sizes
+        self.has_skip = self.depth != self.width
+        self.out_shape = (*x.shape[:4], self.width)
 
-
-def edge_tables(graph: Graph) -> tuple[Tensor, list[Tensor]]:
-    """The order in which the op takes the graph's edges, and its tables."""
-    present = np.unique(graph.partition)
-    reach = np.array([len(np.unique(graph.target[graph.partition == k])) for k in present])
-    wide = 2 * reach > reach.max()
-    order: list[NDArray[np.intp]] = []
-    tables: list[Tensor] = []
-    for partitions in (present[wide], present[~wide])[: 1 if wide.all() else 2]:
-        edges = np.flatnonzero(np.isin(graph.partition, partitions))
-        targets = np.unique(graph.target[edges]) if order else np.arange(graph.nodes)
-        cells = np.searchsorted(targets, graph.target[edges]) * len(partitions)
-        cells += np.searchsorted(partitions, graph.partition[edges])
-        by_cell = np.argsort(cells, kind="stable")
-        cells, sources = cells[by_cell], graph.source[edges[by_cell]]
-        by_source = np.argsort(sources, kind="stable")
-        starts = np.searchsorted(cells, np.arange(len(targets) * len(partitions) + 1))
-        source_starts = np.searchsorted(sources[by_source], np.arange(graph.nodes + 1))
-        order.append(edges[by_cell])
-        tables += [torch.from_numpy(partitions), torch.from_numpy(targets)]
-        indices = (starts, sources, cells, source_starts, cells[by_source], by_source)
-        tables += [torch.from_numpy(table).int() for table in indices]
-    return torch.from_numpy(np.concatenate(order)), tables
-
-
-class _Term(NamedTuple):
-    group: EdgeGroup
-    weights: Tensor
-    matrix: Tensor  # [out, partitions × in]
-    sums: Tensor  # [batch, frames, targets, partitions × in]
-
-
-def _terms(given: Inputs) -> Iterator[_Term]:
-    x, (edge_weights, matrices, *_), tables = given
-    clips, frames, nodes, width = x.shape
-    size = len(EdgeGroup._fields)
-    groups = [EdgeGroup(*tables[start : start + size]) for start in range(0, len(tables), size)]
-    for group, weights in zip(
-        groups, edge_weights.split([len(g.sources) for g in groups]), strict=True
-    ):
-        sums = empty(x, clips, frames, len(group.targets), len(group.partitions) * width)
-        edges = {"starts": group.starts, "sources": group.sources, "edge_weights": weights}
-        sweep(
-            "gather",
-            x,
-            (clips, frames, len(group.starts) - 1, width),
-            x=x,
-            in_nodes=nodes,
-            out=sums,
-            **edges,
-        )
-        yield _Term(
-            group,
-            weights,
-            matrices.transpose(0, 1).index_select(1, group.partitions).flatten(1),
-            sums,
-        )
-
-
-def _allocate(given: Inputs) -> list[Tensor]:
-    x, width = given.x, given.weights[1].shape[1]
-    outputs = [empty(x, *x.shape[:3], width)]
-    for _ in range(2 if given.weights[5:] else 1):
-        outputs += [empty(x, *x.shape[:3], width), norm.new_statistics(x, width)]
-    return outputs
-
-
-def _forward(given: Inputs, outputs: list[Tensor]) -> None:
-    x, (_, _, node_bias, norm_weight, norm_bias, *skip_weights), _ = given
-    out, z, statistics, *skip_outputs = outputs
-    for index, term in enumerate(_terms(given)):
-        if index == 0:
-            product(term.sums, term.matrix.T, z)
-        else:
-            few = empty(x, *term.sums.shape[:3], z.shape[3])
-            z.index_add_(2, term.group.targets, product(term.sums, term.matrix.T, few))
-    norm.measure(statistics, z, norm_weight, norm_bias, node_bias=node_bias)
-    skip = norm.Skip(*skip_outputs or [x])
-    if skip_weights:
-        skip.convolve(x, *skip_weights)
-    sweep(
-        "normalise",
-        z,
-        x=z,
-        node_bias=node_bias,
-        statistics=statistics,
-        relu=True,
-        out=out,
-        **skip._asdict(),
-    )
-
-
-def _backward(given: Inputs, kept: list[Tensor], grads: list[Tensor]) -> list[Tensor]:
-    x, (_, matrices, node_bias, _, _, *skip_weights), _ = given
-    z, statistics, *skip_outputs = kept
-    of_z, of_skip = empty(z, *z.shape), empty(z, *z.shape)
-    skip = norm.Skip(*skip_outputs or [x])._asdict()
-    totals, of_node_bias = norm.backward(
-        grads[0], of_z, z, statistics, node_bias=node_bias, relu=True, skip_out=of_skip, **skip
-    )
-    of_x, of_skip_weights = of_skip, []
-    if skip_weights:
-        of_skip_weights = norm.skip_grads(weight_grad(of_skip, x), totals)
-        of_x = product(of_skip, skip_weights[0], empty(x, *x.shape))
-    del of_skip
-
-    clips, frames, nodes, width = x.shape
-    of_edges, of_matrices = [], torch.zeros_like(matrices)
-    for index, (group, weights, matrix, sums) in enumerate(_terms(given)):
-        of_term = of_z.index_select(2, group.targets) if index else of_z
-        of_matrix = weight_grad(of_term, sums).unflatten(1, (-1, width))
-        of_matrices.index_copy_(0, group.partitions, of_matrix.transpose(0, 1))
-        of_sums, cells = product(of_term, matrix, out=sums), len(group.starts) - 1
-        ends = {
-            "sources": group.sources,
-            "cells": group.cells,
-            "in_nodes": nodes,
-            "grad_nodes": cells,
+    def weight_shapes(self) -> dict[str, Shape]:
+        branches, width = self.branches, self.width
+        skip = {"skip": (branches, width, self.depth), "skip_norm": (3, branches, width)}
+        return {
+            "project": (branches, PARTITION_COUNT, width, self.depth),
+            "bias": (branches, PARTITION_COUNT, width),
+            "norm": (2, branches, width),
+            **(skip if self.has_skip else {}),
+            "importance": (branches, len(self.edge_weights)),  # last, as it may misalign the next
         }
-        grid = (clips, frames, len(weights), width)
-        of_edges.append(sweep_sums("edge_grads", x, grid, x=x, grad=of_sums, **ends).sum(1))
-        back = {
-            "starts": group.source_starts,
-            "sources": group.source_cells,
-            "edges": group.source_edges,
+
+    def output_shapes(self) -> dict[str, tuple[Shape, torch.dtype]]:
+        branches, width, dtype = self.branches, self.width, self.x.dtype
+        activation, statistics = (self.out_shape, dtype), statistics_of(branches, width)
+        return {
+            "result": activation,
+            "statistics": statistics,
+            **({"skip_statistics": statistics, "skipped": activation} if self.has_skip else {}),
+            "convolved": activation,
+            "node_bias": ((self.nodes, branches, width), torch.float32),
+            # Each partition's, and then the skip's.
+            "matrices": ((branches, width, PARTITION_COUNT + self.has_skip, self.in_width), dtype),
         }
-        sweep(
-            "gather",
-            x,
-            x=of_sums,
-            in_nodes=cells,
-            edge_weights=weights,
-            skip=of_x,
-            out=of_x,
-            **back,
-        )
-    return [
-        of_x,
-        torch.cat(of_edges),
-        of_matrices,
-        of_node_bias,
-        *norm.norm_grads(totals),
-        *of_skip_weights,
-    ]
+
+    def forward(self, weights: Named, outputs: Named) -> None:
+        matrices, convolved, node_bias = outputs.matrices, outputs.convolved, outputs.node_bias
+        if self.depth < self.in_width:
+            matrices.zero_()
+        matrices[:, :, :PARTITION_COUNT, : self.depth] = weights.project.transpose(1, 2)
+        edges = self._edges(weights)
+        sweep("node_bias", node_bias, (1, 1, *node_bias.shape), out=node_bias, **edges)
+        self._gather(edges)
+        wide_matrix, few_matrix = self._products(matrices)
+        product(edges["wide_sums"], wide_matrix.mT, convolved)
+        if self.few_partitions:
+            few = self.new(*edges["few_sums"].shape[:4], self.width)
+            product(edges["few_sums"], few_matrix.mT, few)
+            convolved.index_add_(2, self.graph.few_targets, few)
+        del edges
+        terms = self._norm_terms(weights, outputs)
+        measure(convolved, terms["norm"], node_bias)
+        if self.has_skip:
+            matrices[:, :, -1, : self.depth] = weights.skip
+            measure(product(self.x, matrices[:, :, -1].mT, outputs.skipped), terms["skip_norm"])
+        sweep("normalise", convolved, x=convolved, out=outputs.result, **terms)
+
+    def backward(self, weights: Named, kept: Named, grad: Tensor, of_weights: Named) -> Tensor:
+        terms = self._norm_terms(weights, kept) | {"grad": grad}
+        terms["norm"] = terms["norm"].with_grads(of_weights.norm)
+        if self.has_skip:
+            terms["skip_norm"] = terms["skip_norm"].with_grads(of_weights.skip_norm)
+        find_pulls(kept.convolved, **terms)
+        of_convolved, of_x = self.new(*self.out_shape), self.new(*self.out_shape)
+        terms |= {"x": kept.convolved, "out": of_convolved, "skip_out": of_x}
+        of_node_bias = sweep_by_node("norm_and_bias_grads", grad, self.out_shape, **terms)
+        del terms
+        if self.has_skip:
+            weight_grad(of_x, self.x, of_weights.skip)
+            of_x = product(of_x, kept.matrices[:, :, -1], self.new(*self.x.shape))
+
+        edges = self._edges(weights)
+        self._gather(edges)
+        self._through_products(edges, kept.matrices, of_convolved, of_weights.project)
+        del of_convolved
+        edges |= {"of_node_bias": of_node_bias, "bias_parts": len(of_node_bias)}
+        self._edge_grads(edges | {"edges": self.graph.edges}, of_weights)
+        edges |= {"edges": self.graph.by_source, "starts": self.graph.source_starts}
+        sweep("scatter", of_x, out=of_x, **edges)
+        return of_x
+
+    def _norm_terms(self, weights: Named, kept: Named) -> dict[str, Any]:
+        norm = NormArrays(weights.norm, kept.statistics)
+        terms = {"norm": norm, "node_bias": kept.node_bias, "relu": True, "skip": self.x}
+        if self.has_skip:
+            skip_norm = NormArrays(weights.skip_norm, kept.skip_statistics)
+            terms |= {"skip": kept.skipped, "skip_norm": skip_norm}
+        return terms
+
+    def _edges(self, weights: Named) -> dict[str, Any]:
+        """The fields of the edge passes, with room for the sums."""
+        few_nodes = len(self.graph.few_targets)
+
+        def sums(nodes: int, partitions: int) -> Tensor:
+            return self.new(
+                self.clips, self.frames, nodes, self.branches, partitions * self.in_width
+            )
+
+        return {
+            "x": self.x,
+            "in_nodes": self.nodes,
+            "few_nodes": few_nodes,
+            "wide_partitions": self.wide_partitions,
+            "few_partitions": self.few_partitions,
+            "wide_sums": sums(self.nodes, self.wide_partitions),
+            "few_sums": sums(few_nodes, self.few_partitions),
+            "edges": self.graph.by_target,
+            "starts": self.graph.target_starts,
+            "targets": self.graph.targets,
+            "edge_count": len(self.edge_weights),
+            "edge_weights": self.edge_weights,
+            "importance": weights.importance,
+            "bias": weights.bias,
+            "bias_width": self.width,
+        }
+
+    def _gather(self, edges: dict[str, Any]) -> None:
+        grid = (self.clips, self.frames, len(self.graph.targets), self.branches, self.in_width)
+        sweep("gather", self.x, grid, **edges)
+
+    def _products(self, matrices: Tensor) -> tuple[Tensor, Tensor]:
+        """[branches, out, partitions × in] for every node, and for the few."""
+        wide, used = self.wide_partitions, self.wide_partitions + self.few_partitions
+        return matrices[:, :, :wide].flatten(2), matrices[:, :, wide:used].flatten(2)
+
+    def _through_products(
+        self, edges: dict[str, Any], matrices: Tensor, of_convolved: Tensor, of_project: Tensor
+    ) -> None:
+        """Replaces the sums along edges by their gradients."""
+        wide, used = self.wide_partitions, self.wide_partitions + self.few_partitions
+        wide_matrix, few_matrix = self._products(matrices)
+        of_matrices = of_project.transpose(1, 2)
+        weight_grad(of_convolved, edges["wide_sums"], of_matrices[:, :, :wide])
+        product(of_convolved, wide_matrix, edges["wide_sums"])
+        if self.few_partitions:
+            of_few = of_convolved.index_select(2, self.graph.few_targets)
+            weight_grad(of_few, edges["few_sums"], of_matrices[:, :, wide:used])
+            product(of_few, few_matrix, edges["few_sums"])
+        if used < PARTITION_COUNT:
+            of_matrices[:, :, used:].zero_()
+
+    def _edge_grads(self, edges: dict[str, Any], of_weights: Named) -> None:
+        each_edge = (len(self.edge_weights), self.branches)
+        grid = (1, edges["bias_parts"], *each_edge, self.width)
+        sweep("bias_grads", of_weights.bias, grid, of_bias=of_weights.bias, **edges)
+        grid = (self.clips, self.frames, *each_edge, self.in_width)
+        parts = sweep_by_node("edge_grads", self.x, grid, **edges)
+        torch.sum(parts, (0, 3), out=of_weights.importance.T)
 
 
-graph_conv = fused_op("graph_conv", _allocate, _forward, _backward)
+graph_conv = fused_op("graph_conv", GraphConv)

@@ -14,9 +14,13 @@ from mpgcn_fast.native import native
 from mpgcn_fast.nn.torch_internals import openmp_entry
 
 LEAST_CACHED_BYTES = 3 << 19
-# Sums over all frames are made in this many runs: enough to fill the device, and no more.
-RUNS = {"cpu": 8, "cuda": 32}
-LEAST_PART_ROWS = 256
+# A GPU's sums are split for one wave of thread blocks on an H100, which is enough for any other.
+GPU_MULTIPROCESSORS = 132
+GPU_TOTAL_PARTS = 8 * GPU_MULTIPROCESSORS
+GPU_VALUES_AT_ONCE = GPU_MULTIPROCESSORS * 768 * 8  # threads on each, and values of a thread
+GPU_PRODUCT_TILE = 128
+CPU_NODE_PARTS = 8
+LEAST_PART_FRAMES, LEAST_PART_ROWS = 4, 128
 
 
 def cuda_target(tensor: Tensor) -> tuple[int, int] | None:
@@ -37,65 +41,72 @@ def empty(like: Tensor, *shape: int, dtype: torch.dtype | None = None) -> Tensor
 
 def sweep(name: str, like: Tensor, grid: Sequence[int] | None = None, /, **fields: Any) -> None:
     """Run a pass, in the type and on the device of `like`, and by default over its shape."""
-    core = native()
-    call = core.PassCall(
-        core.PASSES[name][0], like.dtype == torch.bfloat16, grid or like.shape, fields
-    )
-    if target := cuda_target(like):
+    core, grid = native(), grid or like.shape
+    number, over, count = core.PASSES[name]
+    target = cuda_target(like)
+    if target and over == "total":
+        room = empty(like, GPU_TOTAL_PARTS, count, *grid[3:], dtype=torch.float32)
+        fields |= {"parts": GPU_TOTAL_PARTS, "sums": room}
+    call = core.PassCall(number, like.dtype == torch.bfloat16, grid, fields)
+    if target:
         core.cuda_pass(call, *target)
     else:
         core.cpu_pass(call, _threads())
 
 
-def sweep_sums(
-    name: str,
-    like: Tensor,
-    grid: Sequence[int] | None = None,
-    each_clip: bool = False,
-    /,
-    **fields: Any,
-) -> Tensor:
-    """Run a pass and return its sums.
-
-    They are [sums, width] or [nodes, width], as the pass sums by frame or by node. With
-    `each_clip`, they are [clips, frames, width] or [clips, nodes, width].
-    """
-    clips, frames, nodes, width = grid or like.shape
-    _, over, count = native().PASSES[name]
-    run = frames if each_clip else -(-clips * frames // RUNS[like.device.type])
-    shape = (clips * frames, count) if over == "frame" else (-(-clips * frames // run), nodes)
-    sums = empty(like, *shape, width, dtype=torch.float32)
-    sweep(name, like, grid, sums=sums, run_frames=run, **fields)
-    return sums.view(clips, -1, width) if each_clip else sums.sum(0)
+def sweep_by_node(name: str, like: Tensor, grid: Sequence[int], /, **fields: Any) -> Tensor:
+    """Run a pass, and return its sums as parts to be added up: [parts, nodes, branches, width]."""
+    wanted = GPU_VALUES_AT_ONCE // math.prod(grid[2:]) if cuda_target(like) else CPU_NODE_PARTS
+    parts = max(1, min(wanted, grid[0] * grid[1] // LEAST_PART_FRAMES))
+    sums = empty(like, parts, *grid[2:], dtype=torch.float32)
+    sweep(name, like, grid, sums=sums, parts=parts, **fields)
+    return sums
 
 
-def product(left: Tensor, right: Tensor, out: Tensor, add: Tensor | None = None) -> Tensor:
-    """out = left · right + add, over the last axis. `right` is a weight, in any float type."""
-    rows, out_rows = left.flatten(0, -2), out.flatten(0, -2)
-    added = None if add is None else add.flatten(0, -2)
-    right = right.to(left.dtype)
+def product(left: Tensor, right: Tensor, out: Tensor, add: bool = False) -> Tensor:
+    """out [..., branches, n] = left [..., branches, k] · right [branches, k, n], or adds that."""
+    rows, out_rows = left.flatten(0, -3).transpose(0, 1), out.flatten(0, -3).transpose(0, 1)
     if cuda_target(left) is None:
         right = right.contiguous()
-        addend = (0, 0, 0, 0) if added is None else _matrix(added)
-        matrices = (_matrix(rows), _matrix(right), _matrix(out_rows), addend)
-        native().cpu_product(*matrices, left.dtype == torch.bfloat16, _threads())
-    elif added is None:
-        torch.mm(rows, right, out=out_rows)
+        matrices = (_matrices(rows), _matrices(right), _matrices(out_rows))
+        native().cpu_product(*matrices, len(right), add, left.dtype == torch.bfloat16, _threads())
+    elif add:
+        out_rows.baddbmm_(rows, right)
     else:
-        torch.addmm(added, rows, right, out=out_rows)
+        torch.bmm(rows, right, out=out_rows)
     return out
 
 
-def weight_grad(grad: Tensor, x: Tensor) -> Tensor:
-    """gradᵀ · x, summed over all axes but the last, in fp32."""
-    grad, x = grad.flatten(0, -2), x.flatten(0, -2)
-    if cuda_target(x):
-        return torch.mm(grad.T, x).float()
-    parts = max(1, min(2 * torch.get_num_threads(), len(x) // LEAST_PART_ROWS))
-    out = empty(x, parts, grad.shape[1], x.shape[1], dtype=torch.float32)
-    matrices = (_matrix(grad), _matrix(x), _matrix(out[0]))
-    native().cpu_transposed_product(*matrices, parts, x.dtype == torch.bfloat16, _threads())
-    return out.sum(0)
+def weight_grad(grad: Tensor, x: Tensor, out: Tensor) -> None:
+    """out [branches, n, k] = grad [..., branches, n]ᵀ · x [..., branches, k], in fp32.
+
+    `out` may split its last axis in two, and then leave out the padding at the end of the second.
+    """
+    grad, x = grad.flatten(0, -3), x.flatten(0, -3)
+    parts = (_gpu_weight_grads if cuda_target(x) else _cpu_weight_grads)(grad, x)
+    parts = parts.view(-1, *out.shape[:-1], x.shape[2] // math.prod(out.shape[2:-1]))
+    torch.sum(parts[..., : out.shape[-1]], 0, dtype=torch.float32, out=out)
+
+
+def _cpu_weight_grads(grad: Tensor, x: Tensor) -> Tensor:
+    rows, branches, width = x.shape
+    parts = max(1, min(2 * torch.get_num_threads(), rows // LEAST_PART_ROWS))
+    out = empty(x, parts * branches, grad.shape[2], width, dtype=torch.float32)
+    matrices = (_matrices(grad.transpose(0, 1)), _matrices(x.transpose(0, 1)), _matrices(out))
+    native().cpu_transposed_product(
+        *matrices, branches, parts, x.dtype == torch.bfloat16, _threads()
+    )
+    return out
+
+
+def _gpu_weight_grads(grad: Tensor, x: Tensor) -> Tensor:
+    """The result is too small to fill a GPU, so rows are dealt in turn to a batch of products."""
+    rows, branches, _ = x.shape
+    tiles = branches * math.prod(-(-each.shape[2] // GPU_PRODUCT_TILE) for each in (grad, x))
+    most = max(1, min(2 * GPU_MULTIPROCESSORS // tiles, rows // LEAST_PART_ROWS))
+    parts = next(count for count in range(most, 0, -1) if rows % count == 0)
+    grad, x = (each.view(rows // parts, parts * branches, -1) for each in (grad, x))
+    return torch.bmm(grad.permute(1, 2, 0), x.transpose(0, 1))
 
 
 def every_other_frame(x: Tensor) -> Tensor:
@@ -108,8 +119,9 @@ def empty_cache() -> None:
     native().release_cached_blocks()
 
 
-def _matrix(tensor: Tensor) -> tuple[int, ...]:
-    return tensor.data_ptr(), *tensor.shape, tensor.stride(0)
+def _matrices(tensor: Tensor) -> tuple[int, ...]:
+    branch_step, row_step, _ = tensor.stride()
+    return tensor.data_ptr(), *tensor.shape[1:], row_step, branch_step
 
 
 def _threads() -> tuple[int, int]:

@@ -1,14 +1,10 @@
-"""The four temporal branches, their norm and the skip as one op.
+"""The temporal stage's four quarters, their norm and the skip as one op.
 
-weights: the four projections' weight [width, width] and the first three's bias, norm weight and
-norm bias; the two tap matrices; the four branches' last bias, norm weight and norm bias; and at
-stride 2 the skip convolution's weight and bias, and its norm's.
-tables: none; or for taps that read only the past, a vector as long as the dilation and the
-fields of a Presence.
-outputs: the result, the projections and their statistics, the branches' statistics; and at stride 2
-the skip convolution's output and statistics. Backward makes the windows and branches again.
+For taps that read only the past, its tables are the fields of a Presence. The windows and the
+joined quarters are not kept: backward makes them again.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,99 +12,127 @@ import torch
 from torch import Tensor
 
 from mpgcn_fast.model.spec import DILATIONS, TAPS
-from mpgcn_fast.nn.fused import norm
-from mpgcn_fast.nn.fused.kernels import empty, every_other_frame, product, sweep, weight_grad
-from mpgcn_fast.nn.fused.registration import Inputs, fused_op
+from mpgcn_fast.nn.fused.kernels import every_other_frame, product, sweep, weight_grad
+from mpgcn_fast.nn.fused.norm import NormArrays, counting, find_pulls, measure, statistics_of
+from mpgcn_fast.nn.fused.registration import Named, Shape, Stage, fused_op
 
 
-def _stride(given: Inputs) -> int:
-    return 2 if given.weights[9:] else 1
+class TemporalConv(Stage):
+    def __init__(self, x: Tensor, tables: list[Tensor], sizes: list[int]) -> None:
+        super().__init__(x, tables, sizes)
+        self.stride, self.dilation = sizes
+        self.quarter, self.has_skip = self.in_width // 4, self.stride > 1
+        out_frames = (self.frames + self.stride - 1) // self.stride
+        self.out_shape = (self.clips, out_frames, *x.shape[2:])
+
+    def weight_shapes(self) -> dict[str, Shape]:
+        branches, width, quarter = self.branches, self.in_width, self.quarter
+        skip = {"skip": (branches, width, width), "skip_norm": (3, branches, width)}
+        return {
+            "project": (branches, width, width),
+            "taps": (len(DILATIONS), branches, quarter, TAPS * quarter),
+            "hidden_norm": (3, branches, 3 * quarter),
+            "norm": (3, branches, width),
+            **(skip if self.has_skip else {}),
+        }
+
+    def output_shapes(self) -> dict[str, tuple[Shape, torch.dtype]]:
+        dtype, weights = self.x.dtype, sum(map(math.prod, self.weight_shapes().values()))
+        activation, statistics = (self.out_shape, dtype), statistics_of(*self.x.shape[3:])
+        return {
+            "result": activation,
+            "statistics": statistics,
+            "hidden_statistics": statistics_of(self.branches, 3 * self.quarter),
+            **({"skip_statistics": statistics, "skipped": activation} if self.has_skip else {}),
+            "hidden": (tuple(self.x.shape), dtype),
+            "rounded": ((weights,), dtype),  # the weights, in the type of x
+        }
+
+    def forward(self, weights: Named, outputs: Named) -> None:
+        rounded = self.name_weights(outputs.rounded.copy_(weights.all))
+        hidden_norm = NormArrays(weights.hidden_norm, outputs.hidden_statistics)
+        measure(product(self.x, rounded.project.mT, outputs.hidden), hidden_norm)
+        joined, terms = outputs.result, self._norm_terms(weights, outputs)
+        self._join_quarters(self._track(outputs.hidden, hidden_norm), rounded.taps, joined)
+        measure(joined, terms["norm"])
+        if self.has_skip:
+            product(every_other_frame(self.x), rounded.skip.mT, outputs.skipped)
+            measure(outputs.skipped, terms["skip_norm"])
+        sweep("normalise", joined, x=joined, out=joined, **terms)
+
+    def backward(self, weights: Named, kept: Named, grad: Tensor, of_weights: Named) -> Tensor:
+        rounded = self.name_weights(kept.rounded)
+        hidden_norm = NormArrays(weights.hidden_norm, kept.hidden_statistics)
+        hidden_norm = hidden_norm.with_grads(of_weights.hidden_norm)
+        joined, of_skip = self.new(*self.out_shape), self.new(*self.out_shape)
+        track = self._track(kept.hidden, hidden_norm)
+        windows = self._join_quarters(track, rounded.taps, joined)
+        terms = self._norm_terms(weights, kept) | {"grad": grad}
+        terms["norm"] = terms["norm"].with_grads(of_weights.norm)
+        if self.has_skip:
+            terms["skip_norm"] = terms["skip_norm"].with_grads(of_weights.skip_norm)
+        find_pulls(joined, **terms)
+        of_joined = joined
+        sweep("norm_grads", joined, x=joined, out=of_joined, skip_out=of_skip, **terms)
+        of_hidden = self._through_taps(track, rounded.taps, windows, of_joined, of_weights.taps)
+        del windows
+
+        weight_grad(of_hidden, self.x, of_weights.project)
+        if not self.has_skip:
+            return product(of_hidden, rounded.project, of_skip, add=True)
+        weight_grad(of_skip, every_other_frame(self.x), of_weights.skip)
+        of_x = product(of_hidden, rounded.project, self.new(*self.x.shape))
+        of_x[:, ::2].add_(product(of_skip, rounded.skip, out=of_joined))
+        return of_x
+
+    def _norm_terms(self, weights: Named, kept: Named) -> dict[str, Any]:
+        terms = {"norm": NormArrays(weights.norm, kept.statistics), "skip": self.x}
+        if self.has_skip:
+            skip_norm = NormArrays(weights.skip_norm, kept.skip_statistics)
+            terms |= {"skip": kept.skipped, "skip_norm": skip_norm}
+        return terms
+
+    def _track(self, hidden: Tensor, norm: NormArrays) -> dict[str, Any]:
+        fields = {"x": hidden, "norm": norm, "stride": self.stride, "dilation": self.dilation}
+        fields |= zip(("present", "places", "packed_frames"), self.tables, strict=False)
+        return fields | {"in_frames": self.tables[0].shape[1] if self.tables else self.frames}
+
+    def _convolved(self, windows: Tensor, joined: Tensor) -> Iterator[tuple[int, Tensor, Tensor]]:
+        """For each quarter that has taps: its number, its windows and its part of `joined`."""
+        numbers = range(len(DILATIONS))
+        return zip(numbers, windows.unbind(-2), joined.chunk(4, -1), strict=False)
+
+    def _join_quarters(self, track: dict[str, Any], taps: Tensor, joined: Tensor) -> Tensor:
+        """Fills `joined`, and returns the windows."""
+        windows = self.new(*joined.shape[:4], len(DILATIONS), TAPS * self.quarter)
+        grid = (*joined.shape[:4], self.quarter)
+        sweep("unfold", joined, grid, windows=windows, out=joined, **track)
+        for number, window, quarter in self._convolved(windows, joined):
+            product(window, taps[number].mT, quarter)
+        return windows
+
+    def _through_taps(
+        self,
+        track: dict[str, Any],
+        taps: Tensor,
+        windows: Tensor,
+        of_joined: Tensor,
+        of_taps: Tensor,
+    ) -> Tensor:
+        """The gradient of the projections. It overwrites the windows."""
+        for number, window, of_quarter in self._convolved(windows, of_joined):
+            weight_grad(of_quarter, window, of_taps[number])
+            product(of_quarter, taps[number], out=window)
+        x, of_hidden = self.x, self.new(*self.x.shape)
+        grid = (*x.shape[:4], self.quarter)
+        sweep(
+            "fold", x, grid, windows=windows, grad=of_joined, out=of_hidden, **track, **counting(x)
+        )
+        grid = (*x.shape[:4], 3 * self.quarter)
+        sweep(
+            "norm_grads", x, grid, in_stride=self.in_width, grad=of_hidden, out=of_hidden, **track
+        )
+        return of_hidden
 
 
-def _allocate(given: Inputs) -> list[Tensor]:
-    x, stride = given.x, _stride(given)
-    clips, frames, nodes, width = x.shape
-    shape = (clips, (frames + stride - 1) // stride, nodes, width)
-    outputs = [empty(x, *shape), empty(x, *x.shape)]
-    outputs += [norm.new_statistics(x, width // 4 * 3), norm.new_statistics(x, width)]
-    return outputs + ([empty(x, *shape), norm.new_statistics(x, width)] if stride > 1 else [])
-
-
-def _track(given: Inputs, hidden: Tensor, statistics: Tensor) -> dict[str, Any]:
-    fields = {"x": hidden, "statistics": statistics, "stride": _stride(given)}
-    if not given.tables:
-        return fields | {"in_frames": hidden.shape[1], "dilation": 1}
-    spacing, *presence = given.tables
-    fields |= zip(("present", "places", "packed_frames"), presence, strict=False)
-    return fields | {"in_frames": presence[0].shape[1], "dilation": len(spacing)}
-
-
-def _taps(
-    given: Inputs, windows: Tensor, joined: Tensor
-) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Each convolving branch's windows, matrix and quarter of the output."""
-    return zip(
-        windows.unbind(1), given.weights[4:6], joined.flatten(0, 2).chunk(4, 1), strict=False
-    )
-
-
-def _run_branches(given: Inputs, hidden: Tensor, statistics: Tensor, joined: Tensor) -> Tensor:
-    """Fills `joined`, and returns the windows: [rows, branch, taps × quarter]."""
-    clips, frames, nodes, width = joined.shape
-    windows = empty(hidden, clips * frames * nodes, len(DILATIONS), TAPS * width // 4)
-    grid = (clips, frames, nodes, width // 4)
-    sweep("unfold", hidden, grid, windows=windows, out=joined, **_track(given, hidden, statistics))
-    for window, taps, branch in _taps(given, windows, joined):
-        product(window, taps.T, branch)
-    return windows
-
-
-def _forward(given: Inputs, outputs: list[Tensor]) -> None:
-    x, weights, _ = given
-    out, hidden, hidden_statistics, statistics, *skip_outputs = outputs
-    product(x, weights[0].T, hidden)
-    norm.measure(hidden_statistics, hidden, weights[2], weights[3], conv_bias=weights[1])
-    _run_branches(given, hidden, hidden_statistics, joined=out)
-    norm.measure(statistics, out, weights[7], weights[8], conv_bias=weights[6])
-    skip = norm.Skip(*skip_outputs or [x])
-    if skip_outputs:
-        skip.convolve(every_other_frame(x), *weights[9:])
-    sweep("normalise", out, x=out, statistics=statistics, out=out, **skip._asdict())
-
-
-def _backward(given: Inputs, kept: list[Tensor], grads: list[Tensor]) -> list[Tensor]:
-    (x, weights, _), (grad,) = given, grads
-    hidden, hidden_statistics, statistics, *skip_outputs = kept
-    joined = empty(x, *grad.shape)
-    windows = _run_branches(given, hidden, hidden_statistics, joined)
-    of_joined, of_skip = joined, empty(x, *grad.shape) if skip_outputs else None
-    skip = norm.Skip(*skip_outputs or [x])._asdict()
-    totals, _ = norm.backward(grad, of_joined, joined, statistics, skip_out=of_skip, **skip)
-
-    of_taps = []
-    for window, taps, branch in _taps(given, windows, of_joined):
-        of_taps.append(weight_grad(branch, window))
-        product(branch, taps, out=window)
-    of_hidden, track = empty(x, *x.shape), _track(given, hidden, hidden_statistics)
-    grid = (*x.shape[:3], x.shape[3] // 4)
-    sweep("fold", x, grid, windows=windows, grad=of_joined, out=of_hidden, **track)
-    del windows
-    hidden_totals, _ = norm.backward(of_hidden, of_hidden, hidden, hidden_statistics, relu=True)
-
-    of_skip_weights = []
-    if of_skip is None:
-        of_x = product(of_hidden, weights[0], out=of_joined, add=grad)
-    else:
-        of_skip_weights = norm.skip_grads(weight_grad(of_skip, every_other_frame(x)), totals)
-        of_x = product(of_hidden, weights[0], empty(x, *x.shape))
-        of_x[:, ::2] += product(of_skip, weights[9], out=of_joined)
-    of_project = [
-        weight_grad(of_hidden, x),
-        torch.zeros_like(weights[1]),
-        *norm.norm_grads(hidden_totals),
-    ]
-    of_last = [torch.zeros_like(weights[6]), *norm.norm_grads(totals)]
-    return [of_x, *of_project, *of_taps, *of_last, *of_skip_weights]
-
-
-temporal_conv = fused_op("temporal_conv", _allocate, _forward, _backward)
+temporal_conv = fused_op("temporal_conv", TemporalConv)
