@@ -1,7 +1,7 @@
 # Every target sets up what it needs in .venv. It takes Python 3.10 or later and a C++17 compiler.
 PYTHON ?= python3
 VENV ?= .venv
-# What to install as torch, such as "torch==2.14.1 torchvision==0.29.1".
+# What to install as torch, such as "torch==2.16.0 torchvision==0.29.2".
 TORCH ?= torch
 
 BIN := $(VENV)/bin

@@ -5,6 +5,8 @@ import torch
 import torch.nn.functional as F
 
 import mpgcn_fast
+from benchmarks.harness import named_spec
+from benchmarks.step_operations import count_operations
 from mpgcn_fast.data.simulate_matches import write_matches
 from mpgcn_fast.nn.classifier import Logits
 from mpgcn_fast.training.config import Recipe
@@ -52,6 +54,11 @@ def test_no_operation_of_a_step_waits_for_the_device(recipe, rallies, tmp_path, 
     (names,) = ended.value.args
     assert any("cross_entropy" in name for name in names)
     assert not names & WAITING
+
+
+def test_a_step_at_the_papers_depth_keeps_to_its_budget_of_operations():
+    counts = count_operations(named_spec("nba:4x2"))
+    assert counts["pass attend"] == 9 and counts.total() <= 1000
 
 
 @pytest.mark.parametrize("weights", [None, torch.tensor([0.5, 1, 4])])
