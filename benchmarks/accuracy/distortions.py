@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from mpgcn_fast.clips.clip import Clip, visible
+from mpgcn_fast.clips.clip import Clip, Floats, visible
 from mpgcn_fast.training.faults import any_pose, body_size, with_person
 
 Distortion = Callable[[Clip, int, Generator], Clip]  # the number is how many axes it has
@@ -20,10 +20,14 @@ def _picture(clip: Clip) -> np.ndarray:
 
 
 def _moved(clip: Clip, axes: int, scale: float, shift: ArrayLike) -> Clip:
-    poses = np.array(clip.poses)
-    poses[..., :axes] *= scale
-    poses[..., :2] += shift
-    return replace(clip, poses=poses * visible(clip.poses, axes)[..., None])
+    def moved(given: Floats) -> Floats:
+        points = np.array(given)
+        points[..., :axes] *= scale
+        points[..., :2] += shift
+        return points * visible(given, axes)[..., None]
+
+    assert clip.objects is not None
+    return replace(clip, poses=moved(clip.poses), objects=moved(clip.objects))
 
 
 def shifted(clip: Clip, axes: int, random: Generator) -> Clip:
@@ -62,7 +66,9 @@ def bystander(clip: Clip, axes: int, random: Generator) -> Clip:
     frame, row = any_pose(clip, random)
     pose, size = np.array(clip.poses[frame, row]), body_size(clip.poses, axes)
     across, seen = clip.poses[visible(clip.poses, axes)][:, 0], visible(pose, axes)
-    pose[seen, 0] += random.choice([across.min() - size, across.max() + size]) - pose[seen, 0].mean()
+    pose[seen, 0] += (
+        random.choice([across.min() - size, across.max() + size]) - pose[seen, 0].mean()
+    )
     score = 1.0 if clip.scores is None else clip.scores[frame, row]
     return with_person(clip, np.repeat(pose[None], len(clip.poses), axis=0), score)
 

@@ -4,6 +4,7 @@
 #include "bindings/frames.h"
 #include "clips/events.h"
 #include "clips/familiarity.h"
+#include "clips/mend.h"
 #include "clips/window.h"
 #include "plan/confidence_scale.h"
 
@@ -70,6 +71,18 @@ Centre centre_of(const Fitting& fitting, const Array& poses) {
   return centre;
 }
 
+// How many of some poses have a stray joint.
+int poses_with_strays(const Fitting& fitting, const Array& poses) {
+  const size_t values = size_t(fitting.clip.joints) * fitting.clip.channels;
+  require_size("poses", poses, poses.shape(0) * values);
+  std::vector<float> copy(poses.data(), poses.data() + poses.size());
+  int count = 0;
+  for (size_t at = 0; at < copy.size(); at += values) {
+    count += clear_strays(&copy[at], fitting.clip) > 0;
+  }
+  return count;
+}
+
 Traits traits(const Fitting& fitting, const Array& poses) {
   require_size("poses", poses, fitting.clip.pose_values());
   return traits_of(poses.data(), fitting.clip);
@@ -107,6 +120,7 @@ void bind_fitting(py::module_& module) {
       .def("centre_of", centre_of)
       .def("centre_clips", centre_clips, py::arg("poses").noconvert(),
            py::arg("objects").noconvert())
+      .def("poses_with_strays", poses_with_strays)
       .def("traits", traits)
       .def("occupants", occupants);
   py::class_<Window>(module, "Window", py::module_local())

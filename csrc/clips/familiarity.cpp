@@ -8,7 +8,7 @@ namespace {
 // Traits are compared by their ratios, and differences smaller than these mean nothing.
 constexpr Traits kNegligible = {0.005f, 0.01f, 0.25f, 0.01f};
 // The margin, as a ratio. The ranges of a few clips are too narrow, so it is generous.
-constexpr Traits kMargins = {2, 1.5f, 1.5f, 1.25f};
+constexpr Traits kMargins = {2, 1.5f, 1.5f, 1.15f};
 
 }  // namespace
 

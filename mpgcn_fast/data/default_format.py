@@ -11,6 +11,7 @@ from mpgcn_fast.data.store import Dataset
 MOST_FRAMES = 72
 MOST_DETECTED_PEOPLE = 12  # the MP-GCN paper's best among 23 detections a frame
 CENTRE_FRAMES = 8
+MOST_STRAY_SHARE, MOST_FRAMES_READ = 0.05, 2_000  # of the poses; of each recording
 LASTING_SHARE = 0.6  # of a clip's frames
 
 
@@ -23,12 +24,23 @@ def default_format(dataset: Dataset, clips: Indices, most_frames: int = MOST_FRA
     return ClipFormat(min(window, most_frames), _slots(dataset, clips), fps=fps, window=window)
 
 
-def usual_centre(dataset: Dataset, clips: Indices, people: int) -> tuple[float, ...] | None:
+def can_be_mended(dataset: Dataset, clips: Indices) -> bool:
+    """Not if what looks like a stray is the body's own shape, such as the tail of a mouse."""
+    fitting, seen, with_strays = native_fitting(dataset.info.layout, ClipFormat(1, 1)), 0, 0
+    for index in sample_clips(dataset, clips, 200):
+        frames = range(min(int(dataset.rows["frames"][index]), MOST_FRAMES_READ))
+        poses = dataset.clip(index, frames).poses
+        poses = poses[poses.any(axis=(2, 3))]
+        seen, with_strays = seen + len(poses), with_strays + fitting.poses_with_strays(poses)
+    return with_strays <= MOST_STRAY_SHARE * seen
+
+
+def usual_centre(dataset: Dataset, clips: Indices, form: ClipFormat) -> tuple[float, ...] | None:
     """Where the people usually are, so that clips from the same camera hardly need moving.
 
     One point a person is a place on a court, which matters and so is kept.
     """
-    layout, form = dataset.info.layout, ClipFormat(CENTRE_FRAMES, people, mend=True)
+    layout, form = dataset.info.layout, ClipFormat(CENTRE_FRAMES, form.people, mend=form.mend)
     sample = occupied_sample(dataset, clips, form)
     if len(layout.skeleton.joints) == 1 or not len(sample):
         return None

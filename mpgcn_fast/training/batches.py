@@ -18,8 +18,8 @@ from mpgcn_fast.training.augment import crop_spans, move_points, reversed_slots,
 from mpgcn_fast.training.config import Augmentation, Config
 from mpgcn_fast.training.faults import with_faults
 
-# Of the training clips. A program that feeds an export its own camera's pixels does not centre them.
-UNMOVED_SHARE = 0.25
+# Of the training clips, since a program may feed an export its camera's pixels as they are.
+UNCENTRED_SHARE = 0.25
 
 
 class Batch(NamedTuple):
@@ -69,17 +69,13 @@ class Batches:
 
     def _augmented(self, clips: Indices, random: np.random.Generator) -> Batch:
         settings, form, layout = self.config.augment, self.config.clip, self.dataset.info.layout
+        labels, spans = self._labels(clips), crop_spans(len(clips), settings, random)
+        if settings == Augmentation():
+            return Batch(*fit_batch(self.dataset, clips, form, spans), labels)
         alter = partial(with_faults, layout=layout, chance=settings.faults, random=random)
         poses, objects, actions = fit_batch(
-            self.dataset,
-            clips,
-            form if settings == Augmentation() else replace(form, centre=None),
-            crop_spans(len(clips), settings, random),
-            alter if settings.faults else None,
+            self.dataset, clips, replace(form, centre=None), spans, alter
         )
-        labels = self._labels(clips)
-        if settings == Augmentation():
-            return Batch(poses, objects, actions, labels)
         mirrored = (random.random(len(clips)) < 0.5) & settings.mirror
         labels[mirrored] = self._mirrored_labels[labels[mirrored]]
         actions[mirrored] = self._mirrored_actions[actions[mirrored]]
@@ -87,9 +83,7 @@ class Batches:
         widths = rows["width"] * (form.frame_height / rows["height"] if form.frame_height else 1.0)
         move_points(poses, objects, mirrored, widths, layout, settings, random)
         if form.centre:
-            moved = random.random(len(clips)) >= float(
-                __import__("os").environ.get("UNMOVED", UNMOVED_SHARE)
-            )
+            moved = random.random(len(clips)) >= UNCENTRED_SHARE
             centred = poses[moved], objects[moved]
             native_fitting(layout, form).centre_clips(*centred)
             poses[moved], objects[moved] = centred

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpgcn_fast.data.default_format import MOST_FRAMES, default_format, usual_centre
+from mpgcn_fast.clips.fitting import ClipFormat
+from mpgcn_fast.data.default_format import MOST_FRAMES, can_be_mended, default_format, usual_centre
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import Dataset
 from mpgcn_fast.model.girn_spec import VOLLEYBALL_SLOTS, RelationNetwork
@@ -14,9 +15,12 @@ from mpgcn_fast.training import recordings
 from mpgcn_fast.training.checkpoint import TrainedSpec
 from mpgcn_fast.training.config import Augmentation, Config, Recipe
 
-STEPS, EPOCHS = 4_000, (30, 100)  # a run takes about this many steps, within these epochs
-SMALL_DATASET = 1_000  # training clips under which augmentation and decay are stronger
-LARGE_DATASET = 5_000  # training clips from which the paper's full widths are used
+STEPS, MUON_STEPS = 4_000, 400  # a run takes about this many steps
+EPOCHS = (30, 100)  # but no fewer or more epochs than these
+SMALL_DATASET = 1_000  # training clips under which the model is smaller and augmentation stronger
+SMALL_DATASET_FPS, LEAST_FRAMES = 6, 12  # that such a model reads
+LARGE_DATASET = 5_000  # training clips from which the paper's widths and optimizer are used
+FAULTS = 0.3
 LEAST_CAMERA_WITNESSES = 5  # with fewer people, their median motion is not the camera's
 PERSON_LOSS = 2.0
 SMALL_NETWORK = Network(
@@ -39,23 +43,26 @@ GIRN_PRESET = "girn"
 GIRN_FRAMES = 21
 
 
-def our_defaults(dataset: Dataset, clips: Indices, model: str = "mpgcn") -> Config:
+def our_defaults(
+    dataset: Dataset, clips: Indices, model: str = "mpgcn", optimizer: object = None
+) -> Config:
     """Shapes come from the training `clips`. docs/training.md says how the rest was chosen."""
     if model == "continuous":
         return recordings.continuous_defaults(dataset, clips)
-    form = default_format(dataset, clips, MOST_FRAMES if model == "mpgcn" else GIRN_FRAMES)
-    form = replace(form, mend=True, centre=usual_centre(dataset, clips, form.people))
-    epochs = int(np.clip(STEPS * Recipe().batch_size // len(clips), *EPOCHS))
-    person_loss = PERSON_LOSS * bool(dataset.info.person_classes)
+    form, is_small = _clip_format(dataset, clips, model), len(clips) < SMALL_DATASET
     recipe = Recipe(
-        epochs, label_smoothing=0.1, person_loss=person_loss, validation=True, calibrate=True
+        _epochs(STEPS, len(clips)),
+        weight_decay=1e-3 if is_small else Recipe.weight_decay,
+        label_smoothing=0.1,
+        person_loss=PERSON_LOSS * bool(dataset.info.person_classes),
+        validation=True,
+        calibrate=True,
     )
     mirror = dataset.info.mirrored_classes is not None
-    augment = Augmentation(mirror=mirror, scale=0.1, shift=0.1, crop=0.3)
-    if len(clips) < SMALL_DATASET:
+    augment = Augmentation(mirror=mirror, scale=0.1, shift=0.1, crop=0.3, faults=FAULTS)
+    if is_small:
         rotate = 15.0 * (dataset.info.layout.axes == 3)  # a camera is seldom tilted
         augment = replace(augment, scale=0.25, shift=0.5, crop=0.4, rotate=rotate, jitter=0.1)
-        recipe = replace(recipe, weight_decay=1e-3)
     width = "medium" if len(clips) < LARGE_DATASET else "full"
     if model == "girn":
         relations = replace(
@@ -67,9 +74,43 @@ def our_defaults(dataset: Dataset, clips: Indices, model: str = "mpgcn") -> Conf
         )
         recipe = replace(recipe, optimizer="adamw", learning_rate=2e-3, weight_decay=0.05)
         return Config(form, relations, recipe, augment)
+    if optimizer == "muon" or (optimizer is None and len(clips) < LARGE_DATASET):
+        recipe = _with_muon(recipe, len(clips))
     # With fewer than three frames, the motion streams are all zeros.
     streams = tuple(name for name in STREAMS if form.frames >= 3 or "motion" not in name)
-    return Config(form, replace(WIDTHS[width], streams=streams, links="full"), recipe, augment)
+    network = replace(WIDTHS["small" if is_small else width], streams=streams, links="full")
+    return Config(form, network, recipe, augment)
+
+
+def _clip_format(dataset: Dataset, clips: Indices, model: str) -> ClipFormat:
+    form = default_format(dataset, clips, MOST_FRAMES if model == "mpgcn" else GIRN_FRAMES)
+    if len(clips) < SMALL_DATASET and form.window:
+        apart = form.fps / SMALL_DATASET_FPS if form.fps else 2
+        form = replace(form, frames=min(form.frames, max(round(form.window / apart), LEAST_FRAMES)))
+    form = replace(form, mend=can_be_mended(dataset, clips))
+    return replace(form, centre=usual_centre(dataset, clips, form))
+
+
+def _epochs(steps: int, clips: int) -> int:
+    return int(np.clip(steps * Recipe.batch_size // clips, *EPOCHS))
+
+
+def _with_muon(recipe: Recipe, clips: int) -> Recipe:
+    size, rate = (16, 4e-3) if clips < SMALL_DATASET else (32, 8e-3)
+    return replace(
+        recipe,
+        epochs=_epochs(MUON_STEPS, clips),
+        batch_size=size,
+        optimizer="muon",
+        learning_rate=rate,
+        weight_decay=0.2,
+    )
+
+
+def optimizer_meant(stated: Mapping[str, object]) -> object:
+    """By a user's settings. A rate or decay alone is on SGD's scale, where Muon would diverge."""
+    names_a_rate = {"train.learning_rate", "train.weight_decay"} & stated.keys()
+    return stated.get("train.optimizer", "sgd" if names_a_rate else None)
 
 
 def paper_defaults(preset: ModelSpec, ours: Config) -> Config:
@@ -95,7 +136,8 @@ def girn_paper_defaults(ours: Config) -> Config:
     network = RelationNetwork(
         connections="volleyball" if ours.clip.people == VOLLEYBALL_SLOTS else "all"
     )
-    form = replace(ours.clip, reassignment="paper", mend=False, centre=None)
+    frames = min(ours.clip.window or GIRN_FRAMES, GIRN_FRAMES)
+    form = replace(ours.clip, frames=frames, reassignment="paper", mend=False, centre=None)
     return Config(form, network, recipe, Augmentation(mirror=ours.augment.mirror))
 
 

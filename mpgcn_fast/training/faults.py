@@ -16,7 +16,7 @@ BYSTANDER_REACH = 1.5  # in body sizes, beyond the others
 
 def with_faults(clip: Clip, layout: Layout, chance: float, random: np.random.Generator) -> Clip:
     """Each kind of fault befalls the clip with that chance. Missing points stay missing."""
-    if not clip.poses.any():
+    if not chance:
         return clip
     clip = replace(clip, poses=np.array(clip.poses))
     for fault in _FAULTS:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mpgcn_fast.clips.clip import Floats, ids_of, visible
 from mpgcn_fast.clips.fitting import MAX_FRAMES, MAX_PEOPLE, ClipFormat
+from mpgcn_fast.data.default_format import can_be_mended
 from mpgcn_fast.data.splits import Indices
 from mpgcn_fast.data.store import BACKGROUND, Dataset
 from mpgcn_fast.errors import MpgcnError
@@ -61,7 +62,8 @@ def continuous_defaults(dataset: Dataset, clips: Indices) -> Config:
     steps = min(CHUNK_STEPS, math.ceil(lengths.max() + network.look_ahead * rate / network.stride))
     frames = min(steps * network.stride, MAX_FRAMES)
     people = min(MAX_PEOPLE, MAX_CLIP_NODES // (frames * len(layout.points)))
-    form = ClipFormat(frames, people, fps=rate if rows["fps"].all() else None, mend=True)
+    fps = rate if rows["fps"].all() else None
+    form = ClipFormat(frames, people, fps=fps, mend=can_be_mended(dataset, clips))
     an_epoch = epoch_chunks(dataset, clips, form) // BATCH_SIZE
     epochs = math.ceil(np.clip(EPOCHS * an_epoch, *STEPS) / an_epoch)
     names_people = any(e.track is not None for index in clips for e in dataset.events(index))

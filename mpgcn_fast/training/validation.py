@@ -20,10 +20,8 @@ def validate(
     model: Classifier, batches: Batches, cluster: Cluster
 ) -> tuple[float, float, float, int]:
     """The loss, the accuracy, the mean per-class accuracy and the number of clips."""
-    classes, (logits, labels) = (
-        model.spec.classes,
-        logits_and_labels(model, batches, cluster.device),
-    )
+    classes = model.spec.classes
+    logits, labels = logits_and_labels(model, batches, cluster.device)
     loss = F.cross_entropy(logits, labels, reduction="sum").item()
     confusion = count_confusion(labels.numpy(), logits.argmax(1).numpy(), len(classes))
     scores = Scores(classes, cluster.total(torch.from_numpy(confusion)).numpy())
