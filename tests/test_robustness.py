@@ -143,7 +143,7 @@ def test_calibration_finds_the_factor_that_made_the_labels():
 @pytest.mark.parametrize(
     ("overrides", "optimizer", "rate"),
     [
-        ((), "muon", 0.004),
+        ((), "muon", 0.008),
         (("train.optimizer=sgd",), "sgd", 0.1),
         (("train.learning_rate=0.05",), "sgd", 0.05),
         (("train.optimizer=muon", "train.learning_rate=0.002"), "muon", 0.002),

@@ -96,13 +96,12 @@ def _epochs(steps: int, clips: int) -> int:
 
 
 def _with_muon(recipe: Recipe, clips: int) -> Recipe:
-    size, rate = (16, 4e-3) if clips < SMALL_DATASET else (32, 8e-3)
     return replace(
         recipe,
         epochs=_epochs(MUON_STEPS, clips),
-        batch_size=size,
+        batch_size=16 if clips < SMALL_DATASET else 32,
         optimizer="muon",
-        learning_rate=rate,
+        learning_rate=8e-3,
         weight_decay=0.2,
     )
 
