@@ -18,7 +18,6 @@ from mpgcn_fast.skeleton import Layout
 from mpgcn_fast.sources.clip_file import save_clip
 from mpgcn_fast.training.calibration import best_factor
 from mpgcn_fast.training.faults import with_faults
-from mpgcn_fast.training.start import Request, start_run
 from tests.continuous import model_of, scene
 
 BOX = np.float32([[0, 0], [-1, -2], [1, -2], [1, 2], [-1, 2]])
@@ -138,17 +137,3 @@ def test_calibration_finds_the_factor_that_made_the_labels():
     assert best_factor(logits, labels) == pytest.approx(0.5, rel=0.1)
     assert best_factor(logits[:3], logits[:3].argmax(1)) < 1.5  # three clips prove little
     assert calibration_error([0.9, 0.9, 0.6, 0.6], [1, 1, 0, 1]) == pytest.approx(0.1)
-
-
-@pytest.mark.parametrize(
-    ("overrides", "optimizer", "rate"),
-    [
-        ((), "muon", 0.008),
-        (("train.optimizer=sgd",), "sgd", 0.1),
-        (("train.learning_rate=0.05",), "sgd", 0.05),
-        (("train.optimizer=muon", "train.learning_rate=0.002"), "muon", 0.002),
-    ],
-)
-def test_the_rate_and_the_optimizer_suit_each_other(rallies, overrides, optimizer, rate):
-    recipe = start_run(rallies, Request(overrides=overrides))[1].config.train
-    assert (recipe.optimizer, recipe.learning_rate) == (optimizer, rate)

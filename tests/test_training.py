@@ -179,7 +179,7 @@ def test_fine_tuning_on_other_classes(mpgcn, rallies, trained, tmp_path):
     info = replace(simulate.INFO, classes=("other", "left_spike"), mirrored_classes=None)
     clips = (replace(c, label=c.label if c.label == "left_spike" else "other") for c in rallies)
     dataset = write_dataset(tmp_path / "d", info, clips).path
-    frozen = ["--epochs=1", "--set=train.learning_rate=0"]
+    frozen = ["--epochs=1", "--set=train.learning_rate=0", "--set=train.calibrate=false"]
     mpgcn("train", dataset, "-o", tmp_path / "r", "--init", trained, *frozen)
     old, new = read_model(trained).weights, read_model(tmp_path / "r").weights
     assert np.array_equal(
@@ -203,7 +203,9 @@ def augmented(dataset, **settings):
     clips = np.zeros(16, np.intp)
     config = our_defaults(dataset, clips)
     config = replace(
-        config, clip=replace(config.clip, slots="given"), augment=Augmentation(**settings)
+        config,
+        clip=replace(config.clip, slots="given", centre=None),
+        augment=Augmentation(**settings),
     )
     batches = Batches(dataset, clips, config)
     return next(batches.in_order()), next(batches.shuffled(1))

@@ -129,14 +129,10 @@ def configure(base: Config, file: Path | None = None, overrides: Sequence[str] =
         return parse(Config, settings)
 
 
-def stated_settings(file: Path | None, overrides: Sequence[str]) -> dict[str, object]:
-    return {name: value for _, name, value in _stated(file, overrides)}
-
-
 def setting_for_clips(file: Path | None, overrides: Sequence[str]) -> str | None:
     """The first of these settings that only the MP-GCN of clips has."""
     of_network = vars(Network()).keys() - vars(ContinuousNetwork()).keys()
-    stated = stated_settings(file, overrides)
+    stated = {name: value for _, name, value in _stated(file, overrides)}
     if "network.kind" in stated:
         return "network.kind" if stated["network.kind"] == "mpgcn" else None
     names = (*_ONLY_FOR_CLIPS, *(f"network.{key}" for key in of_network))

@@ -15,11 +15,11 @@ from mpgcn_fast.training import recordings
 from mpgcn_fast.training.checkpoint import TrainedSpec
 from mpgcn_fast.training.config import Augmentation, Config, Recipe
 
-STEPS, MUON_STEPS = 4_000, 400  # a run takes about this many steps
-EPOCHS = (30, 100)  # but no fewer or more epochs than these
+STEPS, EPOCHS = 4_000, (30, 100)  # a run takes about this many steps, within these epochs
 SMALL_DATASET = 1_000  # training clips under which the model is smaller and augmentation stronger
+SMALL_DATASET_STEPS = 600
 SMALL_DATASET_FPS, LEAST_FRAMES = 6, 12  # that such a model reads
-LARGE_DATASET = 5_000  # training clips from which the paper's widths and optimizer are used
+LARGE_DATASET = 5_000  # training clips from which the paper's full widths are used
 FAULTS = 0.3
 LEAST_CAMERA_WITNESSES = 5  # with fewer people, their median motion is not the camera's
 PERSON_LOSS = 2.0
@@ -43,15 +43,14 @@ GIRN_PRESET = "girn"
 GIRN_FRAMES = 21
 
 
-def our_defaults(
-    dataset: Dataset, clips: Indices, model: str = "mpgcn", optimizer: object = None
-) -> Config:
+def our_defaults(dataset: Dataset, clips: Indices, model: str = "mpgcn") -> Config:
     """Shapes come from the training `clips`. docs/training.md says how the rest was chosen."""
     if model == "continuous":
         return recordings.continuous_defaults(dataset, clips)
     form, is_small = _clip_format(dataset, clips, model), len(clips) < SMALL_DATASET
+    steps = SMALL_DATASET_STEPS if is_small and model == "mpgcn" else STEPS
     recipe = Recipe(
-        _epochs(STEPS, len(clips)),
+        int(np.clip(steps * Recipe.batch_size // len(clips), *EPOCHS)),
         weight_decay=1e-3 if is_small else Recipe.weight_decay,
         label_smoothing=0.1,
         person_loss=PERSON_LOSS * bool(dataset.info.person_classes),
@@ -74,8 +73,6 @@ def our_defaults(
         )
         recipe = replace(recipe, optimizer="adamw", learning_rate=2e-3, weight_decay=0.05)
         return Config(form, relations, recipe, augment)
-    if optimizer == "muon" or (optimizer is None and len(clips) < LARGE_DATASET):
-        recipe = _with_muon(recipe, len(clips))
     # With fewer than three frames, the motion streams are all zeros.
     streams = tuple(name for name in STREAMS if form.frames >= 3 or "motion" not in name)
     network = replace(WIDTHS["small" if is_small else width], streams=streams, links="full")
@@ -89,27 +86,6 @@ def _clip_format(dataset: Dataset, clips: Indices, model: str) -> ClipFormat:
         form = replace(form, frames=min(form.frames, max(round(form.window / apart), LEAST_FRAMES)))
     form = replace(form, mend=can_be_mended(dataset, clips))
     return replace(form, centre=usual_centre(dataset, clips, form))
-
-
-def _epochs(steps: int, clips: int) -> int:
-    return int(np.clip(steps * Recipe.batch_size // clips, *EPOCHS))
-
-
-def _with_muon(recipe: Recipe, clips: int) -> Recipe:
-    return replace(
-        recipe,
-        epochs=_epochs(MUON_STEPS, clips),
-        batch_size=16 if clips < SMALL_DATASET else 32,
-        optimizer="muon",
-        learning_rate=8e-3,
-        weight_decay=0.2,
-    )
-
-
-def optimizer_meant(stated: Mapping[str, object]) -> object:
-    """By a user's settings. A rate or decay alone is on SGD's scale, where Muon would diverge."""
-    names_a_rate = {"train.learning_rate", "train.weight_decay"} & stated.keys()
-    return stated.get("train.optimizer", "sgd" if names_a_rate else None)
 
 
 def paper_defaults(preset: ModelSpec, ours: Config) -> Config:

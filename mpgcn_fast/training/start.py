@@ -23,12 +23,11 @@ from mpgcn_fast.notes import say
 from mpgcn_fast.skeleton import Layout
 from mpgcn_fast.training.checkpoint import Checkpoint, Progress, TrainedSpec
 from mpgcn_fast.training.chunks import Chunks
-from mpgcn_fast.training.config import Config, configure, setting_for_clips, stated_settings
+from mpgcn_fast.training.config import Config, configure, setting_for_clips
 from mpgcn_fast.training.defaults import (
     GIRN_PRESET,
     fine_tuning_defaults,
     girn_paper_defaults,
-    optimizer_meant,
     our_defaults,
     paper_defaults,
     with_width,
@@ -157,13 +156,12 @@ def _preset_name(request: Request) -> str | None:
 
 
 def _defaults(dataset: Dataset, clips: Indices, request: Request, source: Module | None) -> Config:
-    optimizer = optimizer_meant(stated_settings(request.config, request.overrides))
     if source:
         start = source.spec.to_fine_tune()
-        return fine_tuning_defaults(start, our_defaults(dataset, clips, start.kind, optimizer))
+        return fine_tuning_defaults(start, our_defaults(dataset, clips, start.kind))
     if (name := _preset_name(request)) == GIRN_PRESET:
         return girn_paper_defaults(our_defaults(dataset, clips, "girn"))
-    ours = our_defaults(dataset, clips, kind_to_train(dataset, request, None), optimizer)
+    ours = our_defaults(dataset, clips, kind_to_train(dataset, request, None))
     return paper_defaults(preset(name), ours) if name else ours
 
 
