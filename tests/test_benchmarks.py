@@ -44,7 +44,7 @@ def test_the_gpu_benchmarks_peers_and_kernel_table(emulator):
     for name, call in calls.items():
         require_agreement(name, call().float().numpy(), wanted, 0.05)
     kernels = [row[0] for row in gpu_inference.kernel_rows(work, 1e12, 1e12, repeats=1)[1:]]
-    assert kernels == ["spread", "stream", *["block", "gate"] * 3, "pool", "classify"]
+    assert kernels == ["spread", "stream", *["block", "sums", "gate"] * 3, "pool", "classify"]
 
 
 def test_the_gpu_benchmark_of_streams_runs(emulator):
