@@ -1,4 +1,4 @@
-# Every target sets up what it needs in .venv. It takes Python 3.10 or later and a C++17 compiler.
+# Every target sets up what it needs in .venv. It takes Python 3.10 to 3.14 and a C++17 compiler.
 PYTHON ?= python3
 VENV ?= .venv
 # What to install as torch, such as "torch==2.16.0 torchvision==0.29.2".

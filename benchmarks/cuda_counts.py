@@ -166,7 +166,7 @@ def main() -> None:
         f"{arguments.gpu} ({gpu.architecture}), with untimed tiles. Nothing here is a timing."
     )
     print(table([list(rows[0]), *(list(row.values()) for row in rows)]))
-    counts, (macs, floor_bytes) = total(launches), np.sum(floors, axis=0)
+    counts, (macs, floor_bytes) = total(launches), np.sum(floors, axis=0).tolist()
     spilled = sum(each.kernel.spilled_bytes for each in launches)
     print(f"{len(launches)} launches, {spilled} bytes spilled")
     print(f"{counts.instructions / 1e6:.1f} M warp instructions, {counts.products / 1e6:.1f} M mma")

@@ -59,7 +59,9 @@ def named_spec(name: str) -> ModelSpec:
 
 def require_agreement(name: str, found: ArrayLike, wanted: ArrayLike, tolerance: float) -> None:
     """A fast wrong answer is not a result."""
-    error = np.linalg.norm(np.subtract(found, wanted)) / np.linalg.norm(np.asarray(wanted))
+    error = np.linalg.norm(np.asarray(found) - np.asarray(wanted)) / np.linalg.norm(
+        np.asarray(wanted)
+    )
     if not error < tolerance:
         raise SystemExit(f"{name} is {error:.1e} off the reference")
 

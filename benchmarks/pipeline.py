@@ -30,7 +30,7 @@ def crowd(spec: ModelSpec, frames: int) -> Clip:
     random = np.random.default_rng(0)
     poses, objects = random_clips(spec.layout, replace(spec.clip, frames=frames, people=PEOPLE), 1)
     breaks = random.random((frames, PEOPLE)) < 1 / FRAMES_A_TRACK
-    tracks = breaks.cumsum(axis=0) * PEOPLE + np.arange(1, PEOPLE + 1)
+    tracks = (breaks.cumsum(axis=0) * PEOPLE + np.arange(1, PEOPLE + 1)).astype(np.int32)
     scores = random.uniform(0.3, 1, tracks.shape).astype(np.float32)
     return checked_clip(spec.layout, Clip(poses[0], objects[0], tracks=tracks, scores=scores))
 

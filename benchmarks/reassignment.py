@@ -66,8 +66,8 @@ def measure(
     for clip, who, players in scenes:
         placed = in_slots(who, occupants_of(checked_clip(layout, clip), layout, form))
         runs.append(unbroken_runs(placed))
-        kept += ((placed >= 0) & (placed < players)).sum()
-        total += ((who >= 0) & (who < players)).sum()
+        kept += int(((placed >= 0) & (placed < players)).sum())
+        total += int(((who >= 0) & (who < players)).sum())
     return float(np.concatenate(runs).mean()), kept / total
 
 

@@ -54,7 +54,10 @@ def measure(dataset: Dataset, form: ClipFormat) -> Statistics:
         clip, seen = dataset.clip(index), people_in_frames(dataset, index)
         assert clip.objects is not None
         given = np.arange(seen.shape[1]) if clip.tracks is None else clip.tracks
-        ids, occupants = np.where(seen, given, -1), occupants_of(clip, layout, form)
+        ids, occupants = (
+            np.where(seen, given, -1).astype(np.int32),
+            occupants_of(clip, layout, form),
+        )
         people.append(seen.sum(axis=1))
         tracks.append(np.unique(ids[ids >= 0], return_counts=True)[1])
         runs.append(unbroken_runs(in_slots(ids, occupants)))

@@ -68,7 +68,7 @@ class HaloRunner:
 
     def _scores(self, chunks: list[SlotFrames]) -> list[Floats]:
         """The chunks end together."""
-        frames, slots = np.max([chunk.poses.shape[:2] for chunk in chunks], axis=0)
+        frames, slots = (max(chunk.poses.shape[axis] for chunk in chunks) for axis in (0, 1))
         batch = self._empty(len(chunks), frames, slots)
         for row, chunk in enumerate(chunks):
             for whole, own in zip(batch, chunk, strict=True):

@@ -62,7 +62,7 @@ class ReferenceChunks(NamedTuple):
             probe_error(np.concatenate([first, rest]).reshape(1, -1), wanted.reshape(1, -1))
             for camera in zip(firsts, rests, self.scores, strict=True)
             for first, rest, wanted in zip(*camera, strict=True)
-            if wanted is not None
+            if first is not None and rest is not None and wanted is not None
         )
 
 

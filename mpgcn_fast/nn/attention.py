@@ -66,11 +66,12 @@ class PersonAttention(Fusable):
         return [self.norm, self.squeeze_norm]
 
     def fused_weights(self) -> list[list[Tensor]]:
-        gates = (self.frame_gate, self.group_gate)
         return [
             [self.squeeze.weight],
-            *[[gate.weight] for gate in gates],
-            *[[gate.bias] for gate in gates],
+            [self.frame_gate.weight],
+            [self.group_gate.weight],
+            [self.frame_gate.bias],
+            [self.group_gate.bias],
             *norm_weights(self.squeeze_norm, self.squeeze.bias),
             *norm_weights(self.norm),
         ]

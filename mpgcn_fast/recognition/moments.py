@@ -74,7 +74,7 @@ class _Search:
             self.moment = Moment(stretch, step - start, self.best.label)
         self._recent = recent.part(slice(-(before + self._around) * stride, None))
 
-    def _ranks(self, logits: Floats, times: NDArray[np.float64]) -> tuple[Floats, Ids]:
+    def _ranks(self, logits: Floats, times: NDArray[np.float64]) -> tuple[NDArray[np.float64], Ids]:
         """A class that reaches its threshold comes before any that does not."""
         reached = probabilities(logits) >= self._thresholds
         strengths = np.arctan(logits.astype(np.float64)) + math.pi * reached

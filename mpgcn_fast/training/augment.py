@@ -92,4 +92,4 @@ def shuffled_slots(
     order: NDArray[np.intp], settings: Augmentation, random: np.random.Generator
 ) -> NDArray[np.intp]:
     chosen = random.random((len(order), 1)) < settings.shuffle_slots
-    return np.where(chosen, random.permuted(order, axis=1), order)
+    return np.where(chosen, random.permuted(order, axis=1), order).astype(np.intp)

@@ -100,5 +100,5 @@ def loss_for(recipe: Recipe, dataset: Dataset, clips: Indices) -> Loss:
 
 def _inverse(counts: NDArray[np.int64]) -> Tensor:
     """Weights that make the classes count alike, and average 1 over the examples."""
-    share = counts.sum() / max(np.count_nonzero(counts), 1)
+    share = counts.sum() / max(int(np.count_nonzero(counts)), 1)
     return torch.from_numpy(np.where(counts > 0, share / np.maximum(counts, 1), 1)).float()

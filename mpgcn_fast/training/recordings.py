@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mpgcn_fast.clips.clip import Floats, ids_of, visible
 from mpgcn_fast.clips.fitting import MAX_FRAMES, MAX_PEOPLE, ClipFormat
@@ -153,7 +154,7 @@ def _overlaps(events: list[Truth]) -> Iterator[tuple[str, str]]:
 
 
 def _measure_court(dataset: Dataset, clips: Indices) -> Court:
-    axes, places, speeds = dataset.info.layout.axes, list[Floats](), list[Floats]()
+    axes, places, speeds = dataset.info.layout.axes, list[Floats](), list[NDArray[np.float64]]()
     for index in clips[:: math.ceil(len(clips) / SAMPLED_RECORDINGS)].tolist():
         clip = dataset.clip(index)
         frames = np.arange(0, len(clip.poses), math.ceil(len(clip.poses) / SAMPLED_FRAMES))

@@ -41,7 +41,8 @@ def count_events(engine: Engine, spec: ContinuousSpec, dataset: Dataset, clips: 
             found = events_in(scored, spec, threshold)
             for name, own in match_events(found, labels, tolerance=TOLERANCE * spec.rate).items():
                 true, flagged = (_in_spans(each, name, frames) for each in (labels, found))
-                row[columns[name], :-1] += (*own, true.sum(), flagged.sum(), (true & flagged).sum())
+                times = np.sum([true, flagged, true & flagged], axis=1)
+                row[columns[name], :-1] += np.concatenate([own, times])
     return counts
 
 

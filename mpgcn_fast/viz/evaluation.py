@@ -48,7 +48,7 @@ def _draw_matrix(
         axes.set_xticks(range(count), classes, rotation=40, ha="right", rotation_mode="anchor")
         axes.set_yticks(range(count), classes)
         shown = confusion if shows_counts else shares
-        for row, column in np.argwhere(shown >= 0.5):
+        for row, column in np.argwhere(shown >= 0.5).tolist():
             text = f"{shown[row, column]:.0f}"
             colour = "white" if shares[row, column] > 55 else "black"
             axes.text(column, row, text, ha="center", va="center", color=colour, size=9)

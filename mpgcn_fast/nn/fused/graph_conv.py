@@ -11,7 +11,7 @@ from torch import Tensor
 from mpgcn_fast.graph import PARTITION_COUNT
 from mpgcn_fast.nn.fused.edge_tables import EdgeTables
 from mpgcn_fast.nn.fused.kernels import product, sweep, sweep_by_node, weight_grad
-from mpgcn_fast.nn.fused.norm import NormArrays, find_pulls, measure, statistics_of
+from mpgcn_fast.nn.fused.norm import find_pulls, last_norm, measure, statistics_of
 from mpgcn_fast.nn.fused.registration import Named, Shape, Stage, fused_op
 
 
@@ -64,18 +64,24 @@ class GraphConv(Stage):
             product(edges["few_sums"], few_matrix.mT, few)
             convolved.index_add_(2, self.graph.few_targets, few)
         del edges
-        terms = self._norm_terms(weights, outputs)
+        terms = last_norm(self.x, weights, outputs)
         measure(convolved, terms["norm"], node_bias)
         if self.has_skip:
             matrices[:, :, -1, : self.depth] = weights.skip
             measure(product(self.x, matrices[:, :, -1].mT, outputs.skipped), terms["skip_norm"])
-        sweep("normalise", convolved, x=convolved, out=outputs.result, **terms)
+        sweep(
+            "normalise",
+            convolved,
+            x=convolved,
+            node_bias=node_bias,
+            relu=True,
+            out=outputs.result,
+            **terms,
+        )
 
     def backward(self, weights: Named, kept: Named, grad: Tensor, of_weights: Named) -> Tensor:
-        terms = self._norm_terms(weights, kept) | {"grad": grad}
-        terms["norm"] = terms["norm"].with_grads(of_weights.norm)
-        if self.has_skip:
-            terms["skip_norm"] = terms["skip_norm"].with_grads(of_weights.skip_norm)
+        terms = last_norm(self.x, weights, kept, of_weights) | {"grad": grad}
+        terms |= {"node_bias": kept.node_bias, "relu": True}
         find_pulls(kept.convolved, **terms)
         of_convolved, of_x = self.new(*self.out_shape), self.new(*self.out_shape)
         terms |= {"x": kept.convolved, "out": of_convolved, "skip_out": of_x}
@@ -94,14 +100,6 @@ class GraphConv(Stage):
         edges |= {"edges": self.graph.by_source, "starts": self.graph.source_starts}
         sweep("scatter", of_x, out=of_x, **edges)
         return of_x
-
-    def _norm_terms(self, weights: Named, kept: Named) -> dict[str, Any]:
-        norm = NormArrays(weights.norm, kept.statistics)
-        terms = {"norm": norm, "node_bias": kept.node_bias, "relu": True, "skip": self.x}
-        if self.has_skip:
-            skip_norm = NormArrays(weights.skip_norm, kept.skip_statistics)
-            terms |= {"skip": kept.skipped, "skip_norm": skip_norm}
-        return terms
 
     def _edges(self, weights: Named) -> dict[str, Any]:
         """The fields of the edge passes, with room for the sums."""

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from mpgcn_fast.model.spec import NORM_EPSILON
 from mpgcn_fast.nn.fused.kernels import sweep
+from mpgcn_fast.nn.fused.registration import Named
 
 STATISTICS = 6  # rows, of which the last two are the running mean and variance to move towards
 PULLS = 2
@@ -23,6 +24,18 @@ class NormArrays(NamedTuple):
     def with_grads(self, of_weights: Tensor) -> "NormArrays":
         pulls = of_weights.new_empty(PULLS, *of_weights.shape[1:])
         return NormArrays(self.weights, self.statistics, pulls, of_weights)
+
+
+def last_norm(
+    x: Tensor, weights: Named, kept: Named, of_weights: Named | None = None
+) -> dict[str, Any]:
+    """The fields for a stage's `norm` and its skip, which is x unless it has a `skip_norm`."""
+    norms = {"norm": NormArrays(weights.norm, kept.statistics)}
+    if hasattr(weights, "skip_norm"):
+        x, norms["skip_norm"] = kept.skipped, NormArrays(weights.skip_norm, kept.skip_statistics)
+    if of_weights:
+        norms = {name: norm.with_grads(getattr(of_weights, name)) for name, norm in norms.items()}
+    return {"skip": x, **norms}
 
 
 def statistics_of(branches: int, width: int) -> tuple[tuple[int, ...], torch.dtype]:

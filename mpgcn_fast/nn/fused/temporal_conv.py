@@ -13,7 +13,14 @@ from torch import Tensor
 
 from mpgcn_fast.model.spec import DILATIONS, TAPS
 from mpgcn_fast.nn.fused.kernels import every_other_frame, product, sweep, weight_grad
-from mpgcn_fast.nn.fused.norm import NormArrays, counting, find_pulls, measure, statistics_of
+from mpgcn_fast.nn.fused.norm import (
+    NormArrays,
+    counting,
+    find_pulls,
+    last_norm,
+    measure,
+    statistics_of,
+)
 from mpgcn_fast.nn.fused.registration import Named, Shape, Stage, fused_op
 
 
@@ -52,7 +59,7 @@ class TemporalConv(Stage):
         rounded = self.name_weights(outputs.rounded.copy_(weights.all))
         hidden_norm = NormArrays(weights.hidden_norm, outputs.hidden_statistics)
         measure(product(self.x, rounded.project.mT, outputs.hidden), hidden_norm)
-        joined, terms = outputs.result, self._norm_terms(weights, outputs)
+        joined, terms = outputs.result, last_norm(self.x, weights, outputs)
         self._join_quarters(self._track(outputs.hidden, hidden_norm), rounded.taps, joined)
         measure(joined, terms["norm"])
         if self.has_skip:
@@ -67,10 +74,7 @@ class TemporalConv(Stage):
         joined, of_skip = self.new(*self.out_shape), self.new(*self.out_shape)
         track = self._track(kept.hidden, hidden_norm)
         windows = self._join_quarters(track, rounded.taps, joined)
-        terms = self._norm_terms(weights, kept) | {"grad": grad}
-        terms["norm"] = terms["norm"].with_grads(of_weights.norm)
-        if self.has_skip:
-            terms["skip_norm"] = terms["skip_norm"].with_grads(of_weights.skip_norm)
+        terms = last_norm(self.x, weights, kept, of_weights) | {"grad": grad}
         find_pulls(joined, **terms)
         of_joined = joined
         sweep("norm_grads", joined, x=joined, out=of_joined, skip_out=of_skip, **terms)
@@ -84,13 +88,6 @@ class TemporalConv(Stage):
         of_x = product(of_hidden, rounded.project, self.new(*self.x.shape))
         of_x[:, ::2].add_(product(of_skip, rounded.skip, out=of_joined))
         return of_x
-
-    def _norm_terms(self, weights: Named, kept: Named) -> dict[str, Any]:
-        terms = {"norm": NormArrays(weights.norm, kept.statistics), "skip": self.x}
-        if self.has_skip:
-            skip_norm = NormArrays(weights.skip_norm, kept.skip_statistics)
-            terms |= {"skip": kept.skipped, "skip_norm": skip_norm}
-        return terms
 
     def _track(self, hidden: Tensor, norm: NormArrays) -> dict[str, Any]:
         fields = {"x": hidden, "norm": norm, "stride": self.stride, "dilation": self.dilation}
