@@ -176,7 +176,7 @@ class Threads:
                 if "R" in flags and not any(flag[0] == "S" for flag in flags):
                     moved = (wide.astype(np.uint64) >> by.astype(np.uint64)).astype(np.int64)
                 else:
-                    moved = wide << by if "L" in flags else wide >> by
+                    moved = (wide << by if "L" in flags else wide >> by).astype(np.int64)
                 return moved >> 32 if "HI" in flags else moved
             case "LOP3":
                 return look_up(int(operands[3], 16), a, b, c)

@@ -74,7 +74,7 @@ def frames_in(rows: Rows, layout: Layout, notes: Notes, stamped: bool = False) -
         someone &= positions.any(axis=2)
     people = _without_repeats(rows.at(someone.any(axis=1)), notes, "s" if stamped else None)
     bounds = [*np.searchsorted(people.moments, moments).tolist(), len(people.moments)]
-    require_range("the people in a frame", np.diff(bounds).max(initial=0), 0, MAX_CLIP_PEOPLE)
+    require_range("the people in a frame", int(np.diff(bounds).max(initial=0)), 0, MAX_CLIP_PEOPLE)
     poses = np.ascontiguousarray(people.points[:, :joints])
     for moment, things, (start, end) in zip(
         moments.tolist(), objects, pairwise(bounds), strict=True

@@ -14,7 +14,9 @@ class View:
     def __init__(self, frame: Any, pixel_aspect: float) -> None:
         matrix = frame.side_data.get("DISPLAYMATRIX")
         # Stored (x, y) is shown at (a·x + c·y, b·x + d·y).
-        a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32)[:5]
+        a, b, _, c, d = (
+            (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32)[:5].tolist()
+        )
         self._transposed = abs(b) > abs(a)
         across, down = (c, b) if self._transposed else (a, d)
         self._steps = (-1 if down < 0 else 1, -1 if across < 0 else 1)
