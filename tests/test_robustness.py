@@ -18,6 +18,7 @@ from mpgcn_fast.skeleton import Layout
 from mpgcn_fast.sources.clip_file import save_clip
 from mpgcn_fast.training.calibration import best_factor
 from mpgcn_fast.training.faults import with_faults
+from mpgcn_fast.training.start import Request, start_run
 from tests.continuous import model_of, scene
 
 BOX = np.float32([[0, 0], [-1, -2], [1, -2], [1, 2], [-1, 2]])
@@ -137,3 +138,11 @@ def test_calibration_finds_the_factor_that_made_the_labels():
     assert best_factor(logits, labels) == pytest.approx(0.5, rel=0.1)
     assert best_factor(logits[:3], logits[:3].argmax(1)) < 1.5  # three clips prove little
     assert calibration_error([0.9, 0.9, 0.6, 0.6], [1, 1, 0, 1]) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "widths"),
+    [((), (32, 64)), (("network.main_strides=[1, 1, 1, 1]",), (64, 64, 128, 128))],
+)
+def test_few_clips_get_a_small_network_unless_its_blocks_are_set(rallies, overrides, widths):
+    assert start_run(rallies, Request(overrides=overrides))[0].spec.network.main_widths == widths

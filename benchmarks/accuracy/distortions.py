@@ -23,7 +23,7 @@ def _moved(clip: Clip, axes: int, scale: float, shift: ArrayLike) -> Clip:
     def moved(given: Floats) -> Floats:
         points = np.array(given)
         points[..., :axes] *= scale
-        points[..., :2] += shift
+        points[..., :2] += np.asarray(shift)
         return points * visible(given, axes)[..., None]
 
     assert clip.objects is not None

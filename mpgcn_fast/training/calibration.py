@@ -28,4 +28,4 @@ def scale_logits(model: Classifier, factor: float) -> None:
     layer = model.classifiers()[0]
     assert layer is not None
     for parameter in layer.parameters():
-        parameter *= factor
+        parameter.mul_(factor)

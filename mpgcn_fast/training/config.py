@@ -129,6 +129,10 @@ def configure(base: Config, file: Path | None = None, overrides: Sequence[str] =
         return parse(Config, settings)
 
 
+def states_main_blocks(file: Path | None, overrides: Sequence[str]) -> bool:
+    return any(name.startswith("network.main_") for _, name, _ in _stated(file, overrides))
+
+
 def setting_for_clips(file: Path | None, overrides: Sequence[str]) -> str | None:
     """The first of these settings that only the MP-GCN of clips has."""
     of_network = vars(Network()).keys() - vars(ContinuousNetwork()).keys()

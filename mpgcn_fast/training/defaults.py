@@ -138,3 +138,10 @@ def with_width(config: Config, width: str) -> Config:
         if key.endswith(("widths", "strides", "dilations"))
     }
     return replace(config, network=replace(config.network, **changes))
+
+
+def at_least_medium(config: Config) -> Config:
+    """Whoever sets only the main widths, or only their strides, has the medium blocks in mind."""
+    network = config.network
+    is_small = network.kind == "mpgcn" and network.main_widths == WIDTHS["small"].main_widths
+    return with_width(config, "medium") if is_small else config

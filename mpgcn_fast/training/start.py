@@ -23,9 +23,10 @@ from mpgcn_fast.notes import say
 from mpgcn_fast.skeleton import Layout
 from mpgcn_fast.training.checkpoint import Checkpoint, Progress, TrainedSpec
 from mpgcn_fast.training.chunks import Chunks
-from mpgcn_fast.training.config import Config, configure, setting_for_clips
+from mpgcn_fast.training.config import Config, configure, setting_for_clips, states_main_blocks
 from mpgcn_fast.training.defaults import (
     GIRN_PRESET,
+    at_least_medium,
     fine_tuning_defaults,
     girn_paper_defaults,
     our_defaults,
@@ -162,6 +163,8 @@ def _defaults(dataset: Dataset, clips: Indices, request: Request, source: Module
     if (name := _preset_name(request)) == GIRN_PRESET:
         return girn_paper_defaults(our_defaults(dataset, clips, "girn"))
     ours = our_defaults(dataset, clips, kind_to_train(dataset, request, None))
+    if states_main_blocks(request.config, request.overrides):
+        ours = at_least_medium(ours)
     return paper_defaults(preset(name), ours) if name else ours
 
 
