@@ -16,9 +16,10 @@ from mpgcn_fast.training.checkpoint import TrainedSpec
 from mpgcn_fast.training.config import Augmentation, Config, Recipe
 
 STEPS, EPOCHS = 4_000, (30, 100)  # a run takes about this many steps, within these epochs
-SMALL_DATASET = 1_000  # training clips under which the model is smaller and augmentation stronger
-SMALL_DATASET_STEPS = 600
-SMALL_DATASET_FPS, LEAST_FRAMES = 6, 12  # that such a model reads
+SMALL_DATASET = 1_000  # training clips under which augmentation and decay are stronger
+SMALL_DATASET_FPS, LEAST_FRAMES = 6, 12  # that are read of its clips
+# With more points in a clip, a small dataset gets the small network, so that a run takes minutes.
+COSTLY_CLIP, BRIEF_STEPS = 500, 600
 LARGE_DATASET = 5_000  # training clips from which the paper's full widths are used
 FAULTS = 0.3
 LEAST_CAMERA_WITNESSES = 5  # with fewer people, their median motion is not the camera's
@@ -48,7 +49,9 @@ def our_defaults(dataset: Dataset, clips: Indices, model: str = "mpgcn") -> Conf
     if model == "continuous":
         return recordings.continuous_defaults(dataset, clips)
     form, is_small = _clip_format(dataset, clips, model), len(clips) < SMALL_DATASET
-    steps = SMALL_DATASET_STEPS if is_small and model == "mpgcn" else STEPS
+    points = form.frames * form.people * len(dataset.info.layout.points)
+    is_brief = is_small and model == "mpgcn" and points > COSTLY_CLIP
+    steps = BRIEF_STEPS if is_brief else STEPS
     recipe = Recipe(
         int(np.clip(steps * Recipe.batch_size // len(clips), *EPOCHS)),
         weight_decay=1e-3 if is_small else Recipe.weight_decay,
@@ -75,7 +78,7 @@ def our_defaults(dataset: Dataset, clips: Indices, model: str = "mpgcn") -> Conf
         return Config(form, relations, recipe, augment)
     # With fewer than three frames, the motion streams are all zeros.
     streams = tuple(name for name in STREAMS if form.frames >= 3 or "motion" not in name)
-    network = replace(WIDTHS["small" if is_small else width], streams=streams, links="full")
+    network = replace(WIDTHS["small" if is_brief else width], streams=streams, links="full")
     return Config(form, network, recipe, augment)
 
 
