@@ -17,6 +17,8 @@ from mpgcn_fast.clips.recording import Frame, Recording
 from mpgcn_fast.data import DatasetInfo, LabelledClip, Layout, Skeleton, write_dataset
 from mpgcn_fast.data.batches import fit_batch
 from mpgcn_fast.data.default_format import default_format
+from mpgcn_fast.model.familiar import Familiar
+from mpgcn_fast.model.model_file import read_model, write_model
 from mpgcn_fast.notes import Notes
 from mpgcn_fast.sources.clip_file import save_clip
 from tests.builds import build
@@ -315,11 +317,19 @@ def test_predict_a_stream_and_training_agree(recognizer, tmp_path_factory, seed)
 
 @pytest.mark.extended
 @pytest.mark.parametrize("seed", range(6))
-def test_the_c_api_agrees_and_gives_the_same_events(recognizer, tmp_path, seed):
+@pytest.mark.parametrize("is_wary", [False, True])
+def test_the_c_api_agrees_and_gives_the_same_events(tmp_path, seed, is_wary):
+    stored, path = read_model(MODEL), tmp_path / "m.safetensors"
+    if is_wary:  # it mends and centres, and doubts three people a little
+        form = replace(stored.spec.clip, mend=True, centre=(2.0, 1.5))
+        familiar = Familiar((0, 0, 0, 0), (9, 9, 1.8, 9))
+        stored = replace(stored, spec=replace(stored.spec, clip=form, familiar=familiar))
+    write_model(path, stored)
+    recognizer = Recognizer.load(path, "cpu")
     library, clip = ctypes.CDLL(str(build("plain", "libmpgcn_loadable"))), untidy(seed)
     library.mpgcn_stream_changes.restype = ctypes.c_char_p
     library.mpgcn_stream_event_detail.restype = ctypes.POINTER(CDetail)
-    plan = api.export(MODEL, tmp_path / "m.mpgcn").path
+    plan = api.export(path, tmp_path / "m.mpgcn").path
     model, stream, window = (ctypes.c_void_p() for _ in range(3))
     assert library.mpgcn_load(bytes(plan), None, ctypes.byref(model)) == 0
     assert library.mpgcn_stream_open(model, ctypes.byref(COptions(FPS)), ctypes.byref(stream)) == 0
@@ -343,7 +353,8 @@ def test_the_c_api_agrees_and_gives_the_same_events(recognizer, tmp_path, seed):
             label = recognizer.classes[event.label]
             events.append(api.Event(event.start, event.end, label, event.score, detail.announced))
     wanted, in_python = streamed(recognizer, clip)
-    assert events == wanted and len(events) >= len(EVENTS)
+    assert events == wanted and len(events) >= (1 if is_wary else len(EVENTS))
+    assert ("unlike the training clips" in str(in_python.notes)) == is_wary
     assert library.mpgcn_stream_changes(stream).decode() == str(in_python.notes)
     library.mpgcn_stream_free(stream)
     library.mpgcn_free(model)

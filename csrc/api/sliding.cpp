@@ -36,7 +36,11 @@ class SlidingStream final : public mpgcn_stream {
          "a model of clips has one threshold for all its classes; use mpgcn_stream_set_threshold");
   }
 
-  std::vector<Change> changes() const override { return window_.gate().changes(); }
+  std::vector<Change> changes() const override {
+    std::vector<Change> changes = window_.gate().changes();
+    for (const Change& change : merger_.changes()) changes.push_back(change);
+    return changes;
+  }
 
  private:
   void recognise() {

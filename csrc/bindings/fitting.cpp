@@ -145,6 +145,7 @@ void bind_fitting(py::module_& module) {
   py::class_<EventMerger>(module, "EventMerger", py::module_local())
       .def(py::init<int>())
       .def_property("threshold", &EventMerger::threshold, &EventMerger::set_threshold)
+      .def("changes", [](const EventMerger& merger) { return as_dict(merger.changes()); })
       .def("add", add_window, py::arg("start"), py::arg("end"), py::arg("logits"),
            py::arg("trust") = 1.)
       .def("finish", [](EventMerger& merger) {

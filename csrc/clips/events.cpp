@@ -36,9 +36,15 @@ EventMerger::Vote EventMerger::vote(int64_t start, int64_t end, Span<float> logi
   return vote;
 }
 
+std::vector<Change> EventMerger::changes() const {
+  if (!doubted_) return {};
+  return {{"windows scored lower, since they are unlike the training clips", doubted_}};
+}
+
 void EventMerger::add(int64_t start, int64_t end, Span<float> logits, double trust,
                       std::vector<Event>& over) {
   const Vote next = vote(start, end, logits, trust);
+  doubted_ += trust < 1;
   const bool follows_on = last_ && next.start - last_->end <= last_->end - last_->middle();
   if (follows_on) {
     settle(*last_, (last_->middle() + next.middle()) / 2, false, over);

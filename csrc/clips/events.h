@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "clips/gate.h"
 #include "core/basics.h"
 
 namespace mpgcn {
@@ -40,6 +41,8 @@ class EventMerger {
   // Appends the events that were still going on.
   void finish(std::vector<Event>& over);
 
+  std::vector<Change> changes() const;
+
  private:
   // Times are in quarters of a frame, in which halfway between two middles is still whole.
   struct Vote {
@@ -62,6 +65,7 @@ class EventMerger {
   const int background_;
   double threshold_ = kDefaultThreshold;
   std::optional<Vote> last_;
+  int64_t doubted_ = 0;
   int64_t since_ = 0;                 // where the last window's time starts
   std::map<int, Run> going_, ended_;  // by label; of those that have ended, the latest
 };

@@ -29,14 +29,14 @@ class SlidingWindow:
         self.hop: int = self._frames.hop
         self.thresholds: dict[str, float] = dict.fromkeys(spec.classes, self._merger.threshold)
         self.latest: Window | None = None
-        self._most_people, self._doubted = 0, Notes()
+        self._most_people = 0
         self._ended: list[Event] = []
 
     def notes(self) -> Notes:
         notes = Notes()
         notes.count_all(self._frames.gate.changes())
+        notes.count_all(self._merger.changes())
         note_head_count(notes, self._most_people, self._recognizer.spec.clip)
-        notes.add(self._doubted)
         return notes
 
     def add(self, frame: Frame, facts: Facts, settled: bool) -> bool:
@@ -73,10 +73,6 @@ class SlidingWindow:
                 logits, prediction = self._recognizer.classify(fitted, slots)
         start, end = self._frames.frames()
         self.latest = Window(start / self._rate, end / self._rate, prediction, slots)
-        for trait in prediction.unfamiliar if prediction else ():
-            self._doubted.count(
-                f"windows scored lower, for a {trait} unlike the training clips'", 1
-            )
         self._keep(self._merger.add(start, end, logits, prediction.trust if prediction else 1))
 
     def _keep(self, in_frames: list[Any]) -> None:
