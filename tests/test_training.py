@@ -204,7 +204,7 @@ def augmented(dataset, **settings):
     config = our_defaults(dataset, clips)
     config = replace(
         config,
-        clip=replace(config.clip, slots="given", centre=None),
+        clip=replace(config.clip, slots="given", centre=None, mend=False),
         augment=Augmentation(**settings),
     )
     batches = Batches(dataset, clips, config)
