@@ -33,13 +33,11 @@ add_library(mpgcn_core STATIC
   csrc/core/blocks.cpp
   csrc/core/engine.cpp
   csrc/core/fusing.cpp
-  csrc/cpu/block_cache.cpp
   csrc/cpu/cpu_engine.cpp
   csrc/cpu/instruction_sets.cpp
   csrc/cpu/packing.cpp
   csrc/cpu/step_engine.cpp
   csrc/cpu/thread_pool.cpp
-  csrc/cpu/training.cpp
   csrc/plan/continuous.cpp
   csrc/plan/fields.cpp
   csrc/plan/plan.cpp
@@ -49,13 +47,25 @@ add_library(mpgcn_core STATIC
 target_include_directories(mpgcn_core PUBLIC csrc)
 target_link_libraries(mpgcn_core PUBLIC Threads::Threads)
 
+# Only the Python module trains.
+add_library(mpgcn_training STATIC EXCLUDE_FROM_ALL
+  csrc/cpu/training/block_cache.cpp csrc/cpu/training/threaded.cpp)
+target_link_libraries(mpgcn_training PUBLIC mpgcn_core)
+set(MPGCN_CUDA_TRAINING ${PROJECT_SOURCE_DIR}/csrc/cuda/training/pass_driver.cu)
+
+function(add_kernel_table library source name)
+  set(table ${library}_${name})
+  add_library(${table} OBJECT EXCLUDE_FROM_ALL ${source})
+  target_include_directories(${table} PRIVATE csrc)
+  target_compile_definitions(${table} PRIVATE MPGCN_KERNEL_TABLE=${name}_kernels)
+  target_compile_options(${table} PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:${table}>)
+endfunction()
+
 # One source, compiled for each instruction set. The choice between them is made at run time.
 function(add_cpu_kernels name)
-  add_library(${name}_kernels OBJECT csrc/cpu/kernels/table.cpp)
-  target_include_directories(${name}_kernels PRIVATE csrc)
-  target_compile_definitions(${name}_kernels PRIVATE MPGCN_KERNEL_TABLE=${name}_kernels)
-  target_compile_options(${name}_kernels PRIVATE -ffp-contract=fast -fno-math-errno ${ARGN})
-  target_sources(mpgcn_core PRIVATE $<TARGET_OBJECTS:${name}_kernels>)
+  add_kernel_table(mpgcn_core csrc/cpu/kernels/table.cpp ${name} ${ARGN})
+  add_kernel_table(mpgcn_training csrc/cpu/training/table.cpp ${name} ${ARGN})
 endfunction()
 
 add_cpu_kernels(baseline)
@@ -67,6 +77,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 file(GLOB MPGCN_CUDA_SOURCES CONFIGURE_DEPENDS csrc/cuda/*.cpp csrc/cuda/*/*.cpp csrc/cuda/*/*.cu)
+list(REMOVE_ITEM MPGCN_CUDA_SOURCES ${MPGCN_CUDA_TRAINING})
 file(GLOB MPGCN_API_SOURCES CONFIGURE_DEPENDS csrc/api/*.cpp)
 include(cmake/cuda.cmake)
 if(MPGCN_HAS_CUDA)
@@ -86,9 +97,9 @@ function(add_python_module name cuda)
     ${PROJECT_SOURCE_DIR}/csrc/bindings/gate.cpp ${PROJECT_SOURCE_DIR}/csrc/bindings/training.cpp)
   target_compile_definitions(${name} PRIVATE MPGCN_MODULE=${name}
     MPGCN_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
-  target_link_libraries(${name} PRIVATE mpgcn_core)
+  target_link_libraries(${name} PRIVATE mpgcn_training)
   if(TARGET ${cuda})
-    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/csrc/bindings/cuda.cpp)
+    target_sources(${name} PRIVATE ${PROJECT_SOURCE_DIR}/csrc/bindings/cuda.cpp ${MPGCN_CUDA_TRAINING})
     target_link_libraries(${name} PRIVATE ${cuda})
     target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL)  # torch has its own runtime
   endif()

@@ -48,6 +48,7 @@ def test_no_operation_of_a_step_waits_for_the_device(recipe, rallies, tmp_path, 
         raise Profiled({event.name for event in profile.events() if not in_optimizer(event)})
 
     monkeypatch.setattr(Step, "_optimise", profiled)
+    monkeypatch.setattr("mpgcn_fast.nn.continuous.is_worth_packing", lambda _: False)  # as a GPU
     data = write_matches(tmp_path / "data") if recipe == "continuous" else rallies
     with pytest.raises(Profiled) as ended:
         mpgcn_fast.train(data, output=tmp_path / "run", device="cpu", **RECIPES[recipe])

@@ -11,6 +11,8 @@ from mpgcn_fast.native import native
 from mpgcn_fast.nn import continuous, fused_ops
 from mpgcn_fast.nn.storage import from_stored
 from tests.continuous import SPECS, assert_alike, engine_scores, model_of, scene, torch_scores
+from tests.goldens import relative_error
+from tests.test_fused_ops import Recorder, assert_same_but_for_flips
 
 EVERY_MODEL = pytest.mark.parametrize("name", SPECS)
 
@@ -70,22 +72,21 @@ def test_a_score_depends_on_its_context_and_nothing_else(name):
 @pytest.mark.parametrize("packs", [False, True])
 def test_the_fused_ops_give_the_gradients_of_the_standard_ones(name, packs, monkeypatch):
     monkeypatch.setattr(continuous, "WORTH_PACKING", packs)
-    batch = [
-        torch.from_numpy(np.array(each))
-        for each in zip(*(scene(SPECS[name], 36, seed=s) for s in (5, 6)), strict=True)
-    ]
 
-    def gradients(fused):
+    def gradients(fused, seeds):
+        scenes = zip(*(scene(SPECS[name], 36, seed=seed) for seed in seeds), strict=True)
         module = from_stored(model_of(name)).train()
         torch.manual_seed(0)
-        with fused_ops(fused), torch.profiler.profile() as profile:
-            group, people = module.logits(*batch)
-            (group.square().sum() + people.square().sum()).backward()
-        assert fused == any("temporal_conv" in event.key for event in profile.key_averages())
+        with fused_ops(fused), Recorder() as recorder:
+            group, people = module.logits(*(torch.from_numpy(np.array(each)) for each in scenes))
+        (group.square().sum() + people.square().sum()).backward()
+        assert fused == bool(recorder.calls)
         return torch.cat([parameter.grad.flatten() for parameter in module.parameters()])
 
-    wanted = gradients(False)
-    assert (gradients(True) - wanted).norm() < 5e-3 * wanted.norm()
+    batches = [(seed, seed + 1) for seed in (1, 3, 5, 7)]
+    assert_same_but_for_flips(
+        [relative_error(gradients(True, seeds), gradients(False, seeds)) for seeds in batches]
+    )
 
 
 @EVERY_MODEL

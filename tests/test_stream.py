@@ -168,4 +168,4 @@ def test_a_long_pose_file_takes_no_more_memory_than_a_short_one(mpgcn, matches, 
         tracemalloc.stop()
         return used
 
-    assert peak(3) + 100_000 > peak(7)
+    assert peak(3) + 500_000 > peak(7)  # holding the added frames would take several times that

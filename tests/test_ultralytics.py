@@ -151,7 +151,6 @@ def test_the_guides_commands(mpgcn, weights, tmp_path, monkeypatch):
             (tmp_path / f"objects/labels/{part}/{number}.txt").write_text("0 0.2 0.5 0.1 0.4\n")
     shutil.copy(weights / "pose.pt", "yolo11s-pose.pt")
     shutil.copy(weights / "ball.pt", "yolo11s.pt")
-    monkeypatch.setattr(ultralytics("data.utils"), "check_font", lambda *_: None)  # a download
     smaller = {"extract": ["--image-size=96"], "train": ["--epochs=1", *TINY]}
 
     ran = []

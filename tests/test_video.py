@@ -76,9 +76,9 @@ def test_a_video_gives_its_events_and_a_drawing(recognizer, folder, tmp_path):
         [picture.rgb(SIZE).astype(int) for picture in Video(path).pictures]
         for path in (tmp_path / "o.mp4", folder / "unseen.mp4")
     )
-    change = np.abs(drawn[60] - plain[60]).max(axis=2)
-    assert len(drawn) == 120 and np.median(change) < 12
-    assert change[12:26, 12:90].max() > 100 and change[48:53, 52:68].max() > 60  # label; outline
+    hopping, standing = (np.abs(drawn[at] - plain[at]).max(axis=2) for at in (30, 60))
+    assert len(drawn) == 120 and np.median(standing) < 12
+    assert hopping[12:26, 12:90].max() > 100 and standing[48:53, 52:68].max() > 60  # label; outline
 
 
 def test_a_short_run_answers_as_it_did_in_training(folder):

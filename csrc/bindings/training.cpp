@@ -1,11 +1,10 @@
 // Training's passes and products in Python. Tensors cross as addresses, and nothing is checked
 // here: mpgcn_fast/nn/fused does that.
-#include "cpu/training.h"
-
 #include <map>
 
 #include "bindings/common.h"
-#include "cpu/block_cache.h"
+#include "cpu/training/block_cache.h"
+#include "cpu/training/threaded.h"
 #include "train/passes.h"
 #ifdef MPGCN_CUDA_BUILD
 #include "cuda/training/pass_driver.h"

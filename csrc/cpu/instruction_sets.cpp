@@ -6,9 +6,6 @@
 
 namespace mpgcn::cpu {
 
-// Each is kernels/table.cpp, compiled with other flags.
-extern const KernelTable avx512_bf16_kernels, avx512_kernels, avx2_kernels, baseline_kernels;
-
 std::vector<InstructionSet> instruction_sets() {
 #if defined(__x86_64__)
   const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");

@@ -8,6 +8,9 @@
 
 namespace mpgcn::cpu {
 
+// Each is kernels/table.cpp, compiled with other flags.
+extern const KernelTable avx512_bf16_kernels, avx512_kernels, avx2_kernels, baseline_kernels;
+
 struct InstructionSet {
   const KernelTable* kernels;
   Precision precision;

@@ -76,6 +76,11 @@ class Meeting(nn.Module):
         return torch.addcmul(message, x, gate.sigmoid()).flatten(0, -4)
 
 
+def is_worth_packing(present: Tensor) -> bool:
+    """Never on a GPU, since a CUDA graph needs shapes that do not depend on the data."""
+    return present.is_cpu and 1 < int(present.sum()) < WORTH_PACKING * present.numel()
+
+
 def _mean_of_joints(x: Tensor) -> Tensor:
     return x if x.shape[2] == 1 else x.mean(2, keepdim=True)
 
@@ -133,8 +138,7 @@ class ContinuousMPGCN(nn.Module):
                 poses.to(exact), None if objects is None else objects.to(exact), facts
             )
         tracks, chunks = Presence(present.flatten(0, 1).float()), present.shape[0]
-        # A CUDA graph needs shapes that do not depend on the data.
-        if self.training and poses.is_cpu and 1 < present.sum() < WORTH_PACKING * present.numel():
+        if self.training and is_worth_packing(present):
             tracks = Presence.packing(tracks.present)
         joined = []
         for x, norm, branch in zip(inputs, self.input_norms, self.branches, strict=True):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from mpgcn_fast.errors import MpgcnError
 from mpgcn_fast.model.spec import NORM_EPSILON
+from mpgcn_fast.nn.torch_internals import add_to_each, lerp_each
 
 NORM_MOMENTUM = 0.1
 
@@ -55,8 +56,8 @@ def _move_statistics(measured: list[tuple[Norm, Tensor, Tensor]]) -> None:
     norms: list[Any] = [norm for norm, _, _ in measured]
     running = [values for norm in norms for values in (norm.running_mean, norm.running_var)]
     latest = [values for _, mean, variance in measured for values in (mean, variance)]
-    torch._foreach_lerp_(running, latest, norms[0].momentum)
-    torch._foreach_add_([norm.num_batches_tracked for norm in norms], 1)
+    lerp_each(running, latest, norms[0].momentum)
+    add_to_each([norm.num_batches_tracked for norm in norms], 1)
 
 
 class Skip(nn.Sequential):

@@ -1,4 +1,4 @@
-"""Every use of a private part of torch. Each fails in one line where torch has changed it."""
+"""Every use of a private part of torch."""
 
 import ctypes
 from functools import cache
@@ -10,6 +10,10 @@ from torch import Tensor, nn
 from mpgcn_fast.errors import MpgcnError
 
 USUAL_ROWS = 1024
+
+# Each changes a whole list of tensors in place, in one operation.
+add_to_each, lerp_each = torch._foreach_add_, torch._foreach_lerp_
+multiply_each, subtract_from_each = torch._foreach_mul_, torch._foreach_sub_
 
 
 def runs_plainly(module: nn.Module) -> bool:

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mpgcn_fast.nn.torch_internals import lerp_each, multiply_each, subtract_from_each
+
 MOMENTUM = 0.9
 NEWTON_SCHULZ_STEPS, NEWTON_SCHULZ = 5, (3.4445, -4.775, 2.0315)
 ADAM_SIZE = 0.2  # the root mean square of an update, so that one rate suits both kinds
@@ -49,12 +51,12 @@ class Muon(torch.optim.AdamW):
                 if not self.state[matrix]:
                     self.state[matrix]["momentum"] = torch.zeros_like(matrix)
             momenta = [self.state[matrix]["momentum"] for matrix in matrices]
-            torch._foreach_lerp_(momenta, grads, 1 - MOMENTUM)
+            lerp_each(momenta, grads, 1 - MOMENTUM)
             ahead = torch.stack(grads).lerp_(torch.stack(momenta), MOMENTUM)
             updates = _orthogonal(ahead) * (rate * ADAM_SIZE * max(shape) ** 0.5)
             weights: list[Tensor] = [*matrices]
-            torch._foreach_mul_(weights, 1 - rate * self._weight_decay)
-            torch._foreach_sub_(weights, updates.unbind())
+            multiply_each(weights, 1 - rate * self._weight_decay)
+            subtract_from_each(weights, updates.unbind())
         return loss
 
 

@@ -10,13 +10,14 @@ add_executable(fuzz_plan fuzz_plan.cpp)
 target_link_libraries(fuzz_plan PRIVATE mpgcn_core)
 
 if(CMAKE_CROSSCOMPILING)
+  add_dependencies(run_plan mpgcn_training)  # nothing else would compile it for that processor
   return()
 endif()
 
 # The real CUDA sources as C++. The emulator's headers come first, and so replace CUDA's.
 add_library(mpgcn_emulated_cuda STATIC ${MPGCN_CUDA_SOURCES}
   emulator/counts.cpp emulator/fibers.cpp emulator/runtime.cpp emulator/warp.cpp)
-set_source_files_properties(${MPGCN_CUDA_SOURCES} PROPERTIES LANGUAGE CXX)
+set_source_files_properties(${MPGCN_CUDA_SOURCES} ${MPGCN_CUDA_TRAINING} PROPERTIES LANGUAGE CXX)
 target_include_directories(mpgcn_emulated_cuda BEFORE PUBLIC emulator)
 target_compile_options(mpgcn_emulated_cuda PUBLIC
   -xc++ -fno-strict-aliasing -Wno-unknown-pragmas -Wno-psabi)

@@ -2,10 +2,8 @@
 // MPGCN_KERNEL_TABLE names the result.
 #include "cpu/kernels/causal.h"
 #include "cpu/kernels/gate.h"
-#include "cpu/kernels/pass_driver.h"
 #include "cpu/kernels/spatial.h"
 #include "cpu/kernels/temporal.h"
-#include "cpu/kernels/training_products.h"
 
 namespace mpgcn::cpu {
 namespace {
@@ -68,10 +66,9 @@ void run_head(const HeadCall& call, int first_node, int end_node, float* sums) {
 }  // namespace
 
 extern const KernelTable MPGCN_KERNEL_TABLE;
-const KernelTable MPGCN_KERNEL_TABLE = {kInstructionSet, kLanes,      kWidestPanel,
-                                        sizeof(Value),   run_stream,  run_block,
-                                        run_gate,        run_head,    multiply_add_in_registers,
-                                        run_pass,        finish_pass, kProducts,
+const KernelTable MPGCN_KERNEL_TABLE = {kInstructionSet, kLanes,     kWidestPanel,
+                                        sizeof(Value),   run_stream, run_block,
+                                        run_gate,        run_head,   multiply_add_in_registers,
                                         kCausal};
 
 }  // namespace mpgcn::cpu

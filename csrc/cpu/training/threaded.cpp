@@ -1,4 +1,4 @@
-#include "cpu/training.h"
+#include "cpu/training/threaded.h"
 
 #include <atomic>
 #include <vector>
@@ -14,8 +14,15 @@ constexpr int kLeastTaskValues = 1 << 12;
 // A total is made in parts of about this many rows, since fp32 adds up a long run coarsely.
 constexpr int kPartRows = 256, kMostParts = 512;
 
-const KernelTable& kernels_for(bool bf16) {
-  return choose_kernels(bf16 ? Precision::kBf16 : Precision::kFp32);
+const TrainingTable& kernels_for(bool bf16) {
+  [[maybe_unused]] const KernelTable* const chosen =
+      &choose_kernels(bf16 ? Precision::kBf16 : Precision::kFp32);
+#if defined(__x86_64__)
+  if (chosen == &avx512_bf16_kernels) return training_table<avx512_bf16_kernels>();
+  if (chosen == &avx512_kernels) return training_table<avx512_kernels>();
+  if (chosen == &avx2_kernels) return training_table<avx2_kernels>();
+#endif
+  return training_table<baseline_kernels>();
 }
 
 template <class Body>
@@ -67,7 +74,7 @@ int tasks_for(const train::Grid& grid, const HostThreads& threads) {
 
 // The parts depend on the grid alone, so the result does not depend on the threads.
 void run_total(const train::PassCall& call, int count, const HostThreads& threads) {
-  const KernelTable& kernels = kernels_for(call.bf16);
+  const TrainingTable& kernels = kernels_for(call.bf16);
   const int frames = call.grid.all_frames(), nodes = call.grid.nodes;
   const int parts =
       ceil_div(frames, larger(ceil_div(kPartRows, nodes), ceil_div(frames, kMostParts)));
@@ -91,7 +98,7 @@ void run_total(const train::PassCall& call, int count, const HostThreads& thread
 }
 
 void run_in_slices(const train::PassCall& call, bool by_node, const HostThreads& threads) {
-  const KernelTable& kernels = kernels_for(call.bf16);
+  const TrainingTable& kernels = kernels_for(call.bf16);
   const int frames = call.grid.all_frames(), nodes = call.grid.nodes;
   const int wanted = tasks_for(call.grid, threads);
   const int runs = by_node ? call.parts : smaller(frames, wanted);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/simd.h"
+#include "cpu/training/table.h"
 #include "train/passes.h"
 
 namespace mpgcn::cpu {

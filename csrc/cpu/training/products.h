@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "cpu/kernels/product.h"
+#include "cpu/training/table.h"
 
 namespace mpgcn::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "cpu/block_cache.h"
+#include "cpu/training/block_cache.h"
 
 #include <map>
 #include <mutex>

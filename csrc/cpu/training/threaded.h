@@ -1,7 +1,7 @@
 // Training's passes and products on the CPU, on the host's own threads.
 #pragma once
 
-#include "cpu/kernel_table.h"
+#include "cpu/training/table.h"
 
 namespace mpgcn::cpu {
 
