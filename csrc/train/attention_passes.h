@@ -89,6 +89,7 @@ struct PooledRow {
 
 struct CellSums : Pass<> {
   static constexpr char kName[] = "cell_sums";
+  static constexpr int kCpuChannels = 32;
 
   template <class M>
   static MPGCN_PASS void run(const PassCall& p, const Row& row, int c, typename M::V*) {
@@ -160,6 +161,7 @@ struct GatedMoments : Pass<Sums::kTotal, 2> {
 
 struct Attend : Pass<> {
   static constexpr char kName[] = "attend";
+  static constexpr int kCpuChannels = 32;
 
   template <class M>
   static MPGCN_PASS void run(const PassCall& p, const Row& row, int c, typename M::V*) {
@@ -177,6 +179,7 @@ struct Attend : Pass<> {
 // Fills `cell_grads`, and gives the norm its gradients and pulls.
 struct CellGrads : Pass<Sums::kTotal, 2> {
   static constexpr char kName[] = "cell_grads";
+  static constexpr int kCpuChannels = 32;
   static constexpr int kResidentWarps = 16;
 
   template <class M>

@@ -52,6 +52,7 @@ struct Scene {
 // and partition, each pair of which has a place in `starts`.
 struct Gather : Pass<> {
   static constexpr char kName[] = "gather";
+  static constexpr int kCpuChannels = 32;
 
   template <class M>
   static MPGCN_PASS void run(const PassCall& p, const Row& row, int c, typename M::V*) {
@@ -74,6 +75,7 @@ struct Gather : Pass<> {
 // Its gradient: adds to `out` from the sums' gradients. The edges are sorted by source.
 struct Scatter : Pass<> {
   static constexpr char kName[] = "scatter";
+  static constexpr int kCpuChannels = 32;
 
   template <class M>
   static MPGCN_PASS void run(const PassCall& p, const Row& row, int c, typename M::V*) {
@@ -139,6 +141,7 @@ struct BiasGrads : Pass<Sums::kTotal, kPartitions> {
 // channels wrapped round the grid's.
 struct EdgeGrads : Pass<Sums::kByNode> {
   static constexpr char kName[] = "edge_grads";
+  static constexpr int kCpuChannels = 32;
 
   template <class M>
   static MPGCN_PASS void run(const PassCall& p, const Row& row, int c, typename M::V* sums) {

@@ -50,6 +50,7 @@ struct Pass {
   static constexpr Sums kSums = Over;
   static constexpr int kCount = Count;
   static constexpr bool kOnlyFloats = false;  // whether it reads and writes nothing in bf16
+  static constexpr int kCpuChannels = 16;     // that a CPU takes at once, if they divide the width
   // On a GPU: the rows that a thread works on at once, and the warps that a
   // multiprocessor's registers then hold.
   static constexpr int kRowsAtOnce = 1, kResidentWarps = 32;
