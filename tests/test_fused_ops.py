@@ -57,6 +57,8 @@ def device(request, monkeypatch):
     if request.param == "emulator":
         request.getfixturevalue("emulator")
         monkeypatch.setattr(kernels, "cuda_target", lambda tensor: (0, 0))
+        monkeypatch.setattr(usable, "cpu_has_bf16", lambda: True)  # the products are torch's
+        monkeypatch.setattr(usable, "_usable", {})
     else:
         monkeypatch.setenv("MPGCN_ISA", request.param)
         request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
@@ -102,8 +104,12 @@ def results(stage, x):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["fp32", "bf16"])
 @pytest.mark.parametrize("name", STAGES)
 def test_outputs_gradients_and_statistics_match_float64(device, name, dtype, request):
-    plain_cpu = request.node.callspec.params["device"] in CPU_SETS[1:]
-    if dtype == torch.bfloat16 and device.type == "cpu" and (plain_cpu or not cpu_has_bf16()):
+    where = request.node.callspec.params["device"]
+    if (
+        dtype == torch.bfloat16
+        and where in CPU_SETS
+        and not (where == CPU_SETS[0] and cpu_has_bf16())
+    ):
         pytest.skip("bf16 needs AVX-512 BF16")
     stage, x = make_stage(name, device, dtype)
     wanted = results(copy.deepcopy(stage).double(), x.double())
@@ -313,7 +319,6 @@ def test_the_self_check_passes_sound_kernels_and_stops_broken_ones(device, monke
         check_fused_ops(device, torch.float32)
 
 
-@pytest.mark.skipif(not cpu_has_bf16(), reason="bf16 needs AVX-512 BF16")
 @pytest.mark.parametrize("device", [EMULATOR], indirect=True)
 def test_the_self_check_has_room_for_bf16(device, monkeypatch):
     monkeypatch.setattr("mpgcn_fast.nn.self_check.TOLERANCE", {torch.bfloat16: 0.15})
