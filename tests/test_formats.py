@@ -83,6 +83,25 @@ def test_a_continuous_model_gives_the_same_scores(name):
     assert Recognizer.load(folder / name, "cpu").predict(recording).scores == stored_scores(folder)
 
 
+def reframed_rally():
+    """Far from where the model learnt it, with a stray joint and a lost one."""
+    clip = Dataset(FORMATS / "2" / "dataset").clip(7)
+    poses = np.array(clip.poses)
+    poses[4, 0, 9, :2] += 5000
+    poses[6, 1, 3] = 0
+    poses[..., 0] += 700 * poses.any(axis=3)
+    return replace(clip, poses=poses)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "model.mpgcn"])
+def test_a_model_that_centres_mends_and_doubts_gives_the_same_scores(name):
+    folder = FORMATS / "3" / "clips"
+    recognizer, clip = Recognizer.load(folder / name, "cpu"), reframed_rally()
+    assert recognizer.predict(clip).scores == stored_scores(folder)
+    frozen = replace(clip, poses=np.repeat(clip.poses[:1], len(clip.poses), axis=0))
+    assert recognizer.predict(frozen).unfamiliar == ("motion",)
+
+
 def test_a_continuous_run_resumes(tmp_path):
     """Its checkpoint is one epoch short of its model."""
     folder = FORMATS / "3"
