@@ -40,6 +40,7 @@ target_link_libraries(planted_faults PRIVATE mpgcn_emulated_cuda)
 
 if(MPGCN_PYTHON)
   add_python_module(mpgcn_emulated mpgcn_emulated_cuda)
+  target_include_directories(mpgcn_emulated BEFORE PRIVATE emulator)
 endif()
 
 # The C API for the CPU, compiled once for all of these.
