@@ -92,7 +92,8 @@ def test_a_missing_core_is_explained(mpgcn, trained, rallies, monkeypatch):
 
 
 def test_demo(mpgcn, tmp_path):
-    assert "data is simulated" in mpgcn("demo", "-o", tmp_path / "demo", "--epochs=1")
+    said = mpgcn("demo", "-o", tmp_path / "demo", "--epochs=2")
+    assert "data is simulated" in said and said.count("epoch 2/2") == 2  # of both models
     for picture in ("prediction.png", "timeline.png"):
         assert (tmp_path / "demo" / picture).read_bytes().startswith(b"\x89PNG")
 

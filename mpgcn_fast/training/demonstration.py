@@ -71,13 +71,15 @@ def demo(output: PathLike | None = None, *, epochs: int = 10) -> Demo:
     with staged(clip) as draft:
         save_clip(draft, rally.clip)
     print("\n3. Training a continuous model on whole matches")
-    match = _match(folder)
+    match = _match(folder, epochs)
     return Demo(model, evaluation, clip, rally.label, prediction, picture, match)
 
 
-def _match(folder: Path) -> MatchDemo:
+def _match(folder: Path, epochs: int) -> MatchDemo:
     matches = write_matches(folder / "matches", test=1)
-    model = train(matches, folder / "match-run", epochs=1, width="small", set=MATCH_SETTINGS).model
+    model = train(
+        matches, folder / "match-run", epochs=epochs, width="small", set=MATCH_SETTINGS
+    ).model
     evaluation = evaluate(model, matches)
     assert isinstance(evaluation, EventEvaluation)
     last, picture = len(matches) - 1, folder / "timeline.png"
