@@ -1,6 +1,7 @@
 """Every export is compared with the source model before it is kept."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -59,10 +60,10 @@ class ReferenceChunks(NamedTuple):
         firsts = [engine.advance([Steps(past, *c.part(slice(stride)))])[0] for past, c in cameras]
         rests = engine.advance([Steps(past, *c.part(slice(stride, None))) for past, c in cameras])
         return max(
-            probe_error(np.concatenate([first, rest]).reshape(1, -1), wanted.reshape(1, -1))
+            probe_error(np.concatenate(parts).reshape(1, -1), wanted.reshape(1, -1))
             for camera in zip(firsts, rests, self.scores, strict=True)
-            for first, rest, wanted in zip(*camera, strict=True)
-            if first is not None and rest is not None and wanted is not None
+            for *parts, wanted in cast(Iterable[Any], zip(*camera, strict=True))
+            if wanted is not None
         )
 
 
